@@ -1,0 +1,153 @@
+//! The Kubernetes client, with a deadline on every call and watches that outlive an outage.
+
+use std::fmt::Debug;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Context;
+use futures::{Stream, StreamExt};
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::runtime::{WatchStreamExt, watcher};
+use kube::{Api, Client, Config, Resource};
+use serde::de::DeserializeOwned;
+
+use crate::log::chain;
+
+/// The longest that a request other than a watch may take.
+const CALL_DEADLINE: Duration = Duration::from_secs(20);
+/// The server ends each watch after 290 s, so a longer silence means a dead connection.
+const SILENCE_DEADLINE: Duration = Duration::from_secs(310);
+
+/// The flags that say which cluster to use.
+#[derive(Clone, Debug, clap::Args)]
+pub struct ClusterArgs {
+    /// The kubeconfig to use [default: $KUBECONFIG, ~/.kube/config, or the pod's service account]
+    #[arg(long, value_name = "FILE", global = true)]
+    kubeconfig: Option<PathBuf>,
+}
+
+impl ClusterArgs {
+    /// See [`connect`].
+    pub async fn connect(&self) -> anyhow::Result<Client> {
+        connect(self.kubeconfig.as_deref()).await
+    }
+}
+
+/// Makes a client without contacting the server, so that a daemon can start during an outage.
+///
+/// Its default namespace is `$KUBERNETES_NAMESPACE`, else the context's or the pod's.
+pub async fn connect(kubeconfig: Option<&Path>) -> anyhow::Result<Client> {
+    let mut config = match kubeconfig {
+        Some(path) => load(path).await.with_context(|| format!("cannot use the kubeconfig {}", path.display()))?,
+        None => Config::infer().await.context("found neither a kubeconfig nor a pod's service account")?,
+    };
+    if let Some(namespace) = std::env::var("KUBERNETES_NAMESPACE").ok().filter(|name| !name.is_empty()) {
+        config.default_namespace = namespace;
+    }
+    config.connect_timeout = Some(CALL_DEADLINE);
+    config.read_timeout = Some(SILENCE_DEADLINE);
+    Client::try_from(config).context("cannot make a Kubernetes client")
+}
+
+async fn load(path: &Path) -> anyhow::Result<Config> {
+    Ok(Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &KubeConfigOptions::default()).await?)
+}
+
+/// Why a request failed.
+#[derive(Debug, thiserror::Error)]
+pub enum CallError {
+    /// The server answered, and refused.
+    #[error("{}", .0.message)]
+    Refused(Box<kube::core::Status>),
+    /// The request or its answer was lost or not understood.
+    #[error("{}", chain(.0))]
+    Failed(Box<kube::Error>),
+    /// No answer came in time. A write may still have happened.
+    #[error("the API server did not answer within {CALL_DEADLINE:?}")]
+    Deadline,
+}
+
+impl CallError {
+    /// The object, or its kind, does not exist.
+    pub fn is_not_found(&self) -> bool {
+        self.has_code(404)
+    }
+
+    /// Someone else changed or created the object first.
+    pub fn is_conflict(&self) -> bool {
+        self.has_code(409)
+    }
+
+    /// We lack the right.
+    pub fn is_forbidden(&self) -> bool {
+        self.has_code(403)
+    }
+
+    fn has_code(&self, code: u16) -> bool {
+        matches!(self, Self::Refused(status) if status.code == code)
+    }
+}
+
+/// Awaits one request, with a deadline.
+pub async fn call<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, CallError> {
+    match tokio::time::timeout(CALL_DEADLINE, Box::pin(request)).await {
+        Ok(Ok(answer)) => Ok(answer),
+        Ok(Err(kube::Error::Api(status))) => Err(CallError::Refused(status)),
+        Ok(Err(error)) => Err(CallError::Failed(Box::new(error))),
+        Err(_) => Err(CallError::Deadline),
+    }
+}
+
+/// Like [`call`], for a request whose object may be gone.
+pub async fn call_if_found<T>(request: impl Future<Output = kube::Result<T>>) -> Result<Option<T>, CallError> {
+    match call(request).await {
+        Err(error) if error.is_not_found() => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+/// Lists in pages and then watches, for ever. Errors are logged and retried with backoff.
+pub fn watch<K>(api: Api<K>, config: watcher::Config) -> impl Stream<Item = watcher::Event<K>> + Send + Unpin
+where
+    K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + 'static,
+{
+    let events = watcher(api, config).default_backoff().filter_map(|event| {
+        std::future::ready(event.map_err(|error| report_watch_error(&K::plural(&()), &error)).ok())
+    });
+    events.boxed()
+}
+
+/// Logs why a watch on `resources` broke. An expired resource version is routine, and only causes a new list.
+pub fn report_watch_error(resources: &str, error: &watcher::Error) {
+    if matches!(error, watcher::Error::WatchError(status) if status.code == 410) {
+        tracing::debug!(resources, "the watch expired; listing again");
+    } else {
+        tracing::warn!(resources, error = chain(error), "the watch failed; trying again");
+    }
+}
+
+/// The wait before the next try, after this many failures in a row: from 100 ms, doubling up to 30 s.
+pub fn retry_delay(failures: u32) -> Duration {
+    Duration::from_millis(50 << failures.clamp(1, 10)).min(Duration::from_secs(30))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_request_that_hangs_ends_at_the_deadline() {
+        assert!(matches!(call(std::future::pending::<kube::Result<()>>()).await, Err(CallError::Deadline)));
+    }
+
+    #[tokio::test]
+    async fn a_missing_kubeconfig_is_named() {
+        let error = connect(Some(Path::new("/no/such/file"))).await.err().unwrap();
+        assert_eq!(error.to_string(), "cannot use the kubeconfig /no/such/file");
+    }
+
+    #[test]
+    fn retries_slow_down_to_a_limit() {
+        assert_eq!([1, 2, 9, 10, u32::MAX].map(|n| retry_delay(n).as_millis()), [100, 200, 25_600, 30_000, 30_000]);
+    }
+}

@@ -1,0 +1,152 @@
+//! Flags as Go programs spell them, so that manifests written for the upstream tools keep working.
+
+use std::ffi::OsString;
+use std::fmt;
+use std::str::FromStr;
+use std::time::Duration;
+
+/// Parses the command line, taking `-name` to mean `--name` as Go does.
+pub fn parse_go_style<T: clap::Parser>() -> T {
+    T::parse_from(with_double_dashes(&T::command(), std::env::args_os()))
+}
+
+fn with_double_dashes(command: &clap::Command, arguments: impl Iterator<Item = OsString>) -> Vec<OsString> {
+    let is_flag = |name: &str| {
+        matches!(name, "help" | "version") || command.get_arguments().any(|flag| flag.get_long() == Some(name))
+    };
+    let respell = |argument: OsString| match argument.to_str().and_then(|text| text.strip_prefix('-')) {
+        Some(rest) if is_flag(rest.split_once('=').map_or(rest, |(name, _)| name)) => format!("--{rest}").into(),
+        _ => argument,
+    };
+    arguments.map(respell).collect()
+}
+
+/// Why a flag's value was refused.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum FlagError {
+    /// The text is not a duration.
+    #[error("expected a duration such as 500ms, 5s or 1m30s")]
+    Duration,
+    /// The text is not an address.
+    #[error("expected an address such as :8080, 127.0.0.1:8080 or [::1]:8080")]
+    Address,
+}
+
+/// Parses a Go duration that is not negative, such as `500ms`, `1.5h` or `1m30s`.
+pub fn duration(text: &str) -> Result<Duration, FlagError> {
+    let is_numeric = |c: char| c.is_ascii_digit() || c == '.';
+    if text == "0" {
+        return Ok(Duration::ZERO);
+    }
+    let mut total = Duration::ZERO;
+    let mut rest = text;
+    loop {
+        let (number, tail) = rest.split_at(rest.find(|c| !is_numeric(c)).ok_or(FlagError::Duration)?);
+        let (unit, tail) = tail.split_at(tail.find(is_numeric).unwrap_or(tail.len()));
+        let seconds_per_unit = match unit {
+            "ns" => 1e-9,
+            "us" | "µs" | "μs" => 1e-6,
+            "ms" => 1e-3,
+            "s" => 1.0,
+            "m" => 60.0,
+            "h" => 3600.0,
+            _ => return Err(FlagError::Duration),
+        };
+        let number: f64 = number.parse().map_err(|_| FlagError::Duration)?;
+        let part = Duration::try_from_secs_f64(number * seconds_per_unit).map_err(|_| FlagError::Duration)?;
+        total = total.checked_add(part).ok_or(FlagError::Duration)?;
+        if tail.is_empty() {
+            return Ok(total);
+        }
+        rest = tail;
+    }
+}
+
+/// An address to listen on: `host:port`, or `:port` for every interface.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ListenAddress {
+    pub(crate) host: Option<String>,
+    pub(crate) port: u16,
+}
+
+impl ListenAddress {
+    /// A port on every interface.
+    pub fn any(port: u16) -> Self {
+        Self { host: None, port }
+    }
+}
+
+impl FromStr for ListenAddress {
+    type Err = FlagError;
+
+    fn from_str(text: &str) -> Result<Self, FlagError> {
+        let (host, port) = text.rsplit_once(':').ok_or(FlagError::Address)?;
+        let host = match host.strip_prefix('[') {
+            Some(rest) => rest.strip_suffix(']').ok_or(FlagError::Address)?,
+            None if host.contains(':') => return Err(FlagError::Address),
+            None => host,
+        };
+        let port = port.parse().map_err(|_| FlagError::Address)?;
+        Ok(Self { host: (!host.is_empty()).then(|| host.to_owned()), port })
+    }
+}
+
+impl fmt::Display for ListenAddress {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.host.as_deref().unwrap_or_default() {
+            host if host.contains(':') => write!(formatter, "[{host}]:{}", self.port),
+            host => write!(formatter, "{host}:{}", self.port),
+        }
+    }
+}
+
+/// Where a daemon with Node Feature Discovery's flags serves its metrics and probes.
+#[derive(Clone, Debug, clap::Args)]
+pub struct PortArgs {
+    /// The port of /metrics, /healthz and /readyz, on every interface
+    #[arg(long, default_value_t = 8080)]
+    port: u16,
+    /// The address to listen on, in place of --port
+    #[arg(long = "web.listen-address", value_name = "ADDRESS", conflicts_with = "port")]
+    address: Option<ListenAddress>,
+}
+
+impl PortArgs {
+    /// The address that the flags name.
+    pub fn address(&self) -> ListenAddress {
+        self.address.clone().unwrap_or_else(|| ListenAddress::any(self.port))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_known_flags_gain_a_dash() {
+        let command = clap::Command::new("daemon").arg(clap::Arg::new("port").long("port"));
+        let given = ["daemon", "-port=1", "-port", "-5", "--port", "-version", "-h", "-other"];
+        let wanted = ["daemon", "--port=1", "--port", "-5", "--port", "--version", "-h", "-other"];
+        assert_eq!(with_double_dashes(&command, given.into_iter().map(OsString::from)), wanted);
+    }
+
+    #[test]
+    fn durations() {
+        for (text, milliseconds) in [("0", 0), ("500ms", 500), ("1m30s", 90_000), ("1.5h", 5_400_000), ("2000µs", 2)] {
+            assert_eq!(duration(text), Ok(Duration::from_millis(milliseconds)), "{text}");
+        }
+        for text in ["", "5", "s", "-1s", "1d", "1 s", "1s5", "1.2.3s", "99999999999999999999999h"] {
+            assert_eq!(duration(text), Err(FlagError::Duration), "{text}");
+        }
+    }
+
+    #[test]
+    fn addresses() {
+        for text in [":28282", "127.0.0.1:0", "[::1]:80", "localhost:80"] {
+            assert_eq!(text.parse::<ListenAddress>().unwrap().to_string(), text);
+        }
+        for text in ["", "8080", ":", ":65536", "::1:80", "[::1:80"] {
+            assert_eq!(text.parse::<ListenAddress>(), Err(FlagError::Address), "{text}");
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! Logs, as text or JSON, on standard error.
+
+use std::io::stderr;
+
+use clap::ValueEnum;
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+/// The logging flags.
+#[derive(Clone, Debug, clap::Args)]
+pub struct LogArgs {
+    /// The least severe messages to log
+    #[arg(long = "log.level", value_name = "LEVEL", default_value = "info", ignore_case = true, global = true)]
+    level: Level,
+    /// How to write each message
+    #[arg(long = "log.format", value_name = "FORMAT", default_value = "text", ignore_case = true, global = true)]
+    format: Format,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Level {
+    Debug,
+    Info,
+    Warn,
+    Error,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+impl LogArgs {
+    pub(crate) fn install(&self) {
+        let level = match self.level {
+            Level::Debug => LevelFilter::DEBUG,
+            Level::Info => LevelFilter::INFO,
+            Level::Warn => LevelFilter::WARN,
+            Level::Error => LevelFilter::ERROR,
+        };
+        // Libraries stay silent: we report their errors with context, and their debug output may hold credentials.
+        let registry = tracing_subscriber::registry().with(Targets::new().with_target("nodewise", level));
+        let layer = tracing_subscriber::fmt::layer().with_writer(stderr).with_target(false);
+        match self.format {
+            Format::Text => registry.with(layer.with_ansi(false)).init(),
+            Format::Json => registry.with(layer.json().flatten_event(true)).init(),
+        }
+    }
+}
+
+/// An error and its causes on one line, leaving out a cause that the text already has.
+pub fn chain(error: &dyn std::error::Error) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string) {
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
+}
