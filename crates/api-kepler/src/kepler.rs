@@ -21,8 +21,18 @@ use crate::{Deployment, KeplerStatus, MetricLevel, Redfish};
     printcolumn(name = "Up-to-date", type_ = "integer", json_path = ".status.exporter.updatedNumberScheduled"),
     printcolumn(name = "Available", type_ = "integer", json_path = ".status.exporter.numberAvailable"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
-    printcolumn(name = "Node-Selector", type_ = "string", json_path = ".spec.exporter.deployment.nodeSelector", priority = 10),
-    printcolumn(name = "Tolerations", type_ = "string", json_path = ".spec.exporter.deployment.tolerations", priority = 10),
+    printcolumn(
+        name = "Node-Selector",
+        type_ = "string",
+        json_path = ".spec.exporter.deployment.nodeSelector",
+        priority = 10
+    ),
+    printcolumn(
+        name = "Tolerations",
+        type_ = "string",
+        json_path = ".spec.exporter.deployment.tolerations",
+        priority = 10
+    )
 )]
 pub struct KeplerSpec {
     /// The exporter's settings.

@@ -1,8 +1,8 @@
 //! The `nfd.k8s-sigs.io/v1alpha1` API: how a worker, or anyone else, describes a node.
 
 mod features;
-mod node_feature;
 pub mod names;
+mod node_feature;
 pub mod syntax;
 
 pub use features::{AttributeSet, Features, FlagSet, Instance, InstanceSet, Present};
