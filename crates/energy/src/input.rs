@@ -73,8 +73,8 @@ impl Command {
 /// What one process did in one cgroup during a window.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Usage {
-    /// The process.
-    pub process: ProcessId,
+    /// The process, or nothing for the sum of more short processes than can be listed.
+    pub process: Option<ProcessId>,
     /// Its name.
     pub command: Command,
     /// The cgroup.

@@ -1,0 +1,198 @@
+//! Turns each thread's running total into CPU time for each process, cgroup and window. It does no I/O.
+//!
+//! Sweeps and exit events race with each other. Both carry totals, so their order does not matter: only the rise over
+//! the highest total yet seen is billed.
+
+use foldhash::{HashMap, HashSet};
+use nodewise_energy::{CgroupId, Command, ProcessId, Usage};
+
+use super::record::{RUNNING, Runtime, Thread};
+
+/// How long an exited thread's final time is awaited. It can be late by a lazy RCU grace period, or lost.
+const FREE_DEADLINE_NS: u64 = 15_000_000_000;
+/// No more threads than the kernel has ids for are followed.
+const MAX_THREADS: usize = 4 << 20;
+/// Past this many processes that ended in one window, the rest are summed for each cgroup.
+const MAX_ENDED_PROCESSES: usize = 8192;
+
+#[derive(Debug, Default)]
+pub(super) struct Tracker {
+    threads: HashMap<(u64, u64), Tracked>,
+    window: HashMap<(Option<ProcessId>, CgroupId), Usage>,
+    ended_processes: usize,
+    /// When the last sweep began, by the kernel's clock. Nothing before the first.
+    swept_at: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Tracked {
+    process: ProcessId,
+    command: Command,
+    cgroup: CgroupId,
+    billed_ns: u64,
+    /// The value of `swept_at` when it was last heard of.
+    heard_at: Option<u64>,
+}
+
+impl Tracker {
+    /// Takes in a thread from a sweep, or its exit.
+    pub fn saw(&mut self, thread: &Thread) {
+        let Runtime { task, started, cpu_ns } = thread.runtime;
+        let key = (task, started);
+        let billed_ns = match self.threads.get(&key) {
+            Some(known) => known.billed_ns,
+            None if self.threads.len() >= MAX_THREADS => return,
+            None if self.swept_at.is_some_and(|swept_at| started >= swept_at) => 0,
+            // It is older than our view of it: this is the first sweep, or exec gave it its leader's start time.
+            None => cpu_ns,
+        };
+        let tracked = Tracked {
+            process: ProcessId { pid: thread.pid, started: thread.process_started },
+            command: Command(thread.command),
+            cgroup: CgroupId(thread.cgroup),
+            billed_ns: billed_ns.max(cpu_ns),
+            heard_at: self.swept_at,
+        };
+        self.threads.insert(key, tracked);
+        let earlier_ns = if self.swept_at.is_none() { cpu_ns.saturating_add(thread.ended_threads_ns) } else { 0 };
+        self.bill(&tracked, cpu_ns.saturating_sub(billed_ns), earlier_ns, thread.kind == RUNNING);
+    }
+
+    /// Takes in a thread's final time.
+    pub fn freed(&mut self, runtime: &Runtime) {
+        if let Some(tracked) = self.threads.remove(&(runtime.task, runtime.started))
+            && self.swept_at.is_some()
+        {
+            self.bill(&tracked, runtime.cpu_ns.saturating_sub(tracked.billed_ns), 0, false);
+        }
+    }
+
+    fn bill(&mut self, thread: &Tracked, cpu_ns: u64, earlier_ns: u64, running: bool) {
+        let mut process = Some(thread.process);
+        if !running && !self.window.contains_key(&(process, thread.cgroup)) {
+            if cpu_ns == 0 {
+                return;
+            }
+            self.ended_processes += 1;
+            process = process.filter(|_| self.ended_processes <= MAX_ENDED_PROCESSES);
+        }
+        let (command, cgroup) = (thread.command, thread.cgroup);
+        let blank = Usage { process, command, cgroup, cpu_ns: 0, earlier_ns: 0, running };
+        let usage = self.window.entry((process, cgroup)).or_insert(blank);
+        usage.cpu_ns = usage.cpu_ns.saturating_add(cpu_ns);
+        if running {
+            usage.earlier_ns = usage.earlier_ns.saturating_add(earlier_ns);
+            usage.command = command;
+            usage.running = true;
+        }
+    }
+
+    /// Ends the window with the sweep that began at `swept_at`. Also gives the cgroups that are or may yet be billed.
+    pub fn close_window(&mut self, swept_at: u64) -> (Vec<Usage>, HashSet<CgroupId>) {
+        let usage: Vec<Usage> = self.window.drain().map(|(_, usage)| usage).collect();
+        let mut cgroups: HashSet<CgroupId> = usage.iter().map(|usage| usage.cgroup).collect();
+        let window_start = self.swept_at.replace(swept_at);
+        self.threads.retain(|_, thread| {
+            let silent_ns = window_start.unwrap_or(0).saturating_sub(thread.heard_at.unwrap_or(0));
+            let keep = silent_ns <= FREE_DEADLINE_NS;
+            if keep {
+                cgroups.insert(thread.cgroup);
+            }
+            keep
+        });
+        self.ended_processes = 0;
+        self.threads.shrink_to(2 * self.threads.len());
+        self.window.shrink_to(2 * usage.len());
+        (usage, cgroups)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const EXITED: u32 = 2;
+
+    /// The only thread of process `pid`.
+    fn thread(pid: u32, started: u64, cpu_ns: u64, kind: u32) -> Thread {
+        let runtime = Runtime { task: pid.into(), started, cpu_ns };
+        Thread { runtime, process_started: started, ended_threads_ns: 0, cgroup: 1, pid, kind, command: [0; 16] }
+    }
+
+    /// A tracker whose first sweep, at time 100, met these threads.
+    fn after_first_sweep(threads: &[Thread]) -> Tracker {
+        let mut tracker = Tracker::default();
+        threads.iter().for_each(|thread| tracker.saw(thread));
+        tracker.close_window(100);
+        tracker
+    }
+
+    fn close(tracker: &mut Tracker, at: u64) -> Vec<(u64, bool)> {
+        let mut lines: Vec<_> = tracker.close_window(at).0.iter().map(|usage| (usage.cpu_ns, usage.running)).collect();
+        lines.sort_unstable();
+        lines
+    }
+
+    #[test]
+    fn the_first_sweep_bills_nothing() {
+        let mut tracker = Tracker::default();
+        tracker.saw(&Thread { ended_threads_ns: 7, ..thread(1, 5, 30, RUNNING) });
+        let usage = tracker.close_window(100).0[0];
+        assert_eq!((usage.cpu_ns, usage.earlier_ns), (0, 37));
+    }
+
+    #[test]
+    fn a_process_born_and_gone_between_sweeps_is_billed_with_its_teardown() {
+        let mut tracker = after_first_sweep(&[]);
+        tracker.saw(&thread(1, 150, 30, EXITED));
+        tracker.freed(&thread(1, 150, 45, EXITED).runtime);
+        assert_eq!(close(&mut tracker, 200), [(45, false)]);
+        assert!(tracker.threads.is_empty());
+    }
+
+    #[test]
+    fn an_exit_that_is_read_after_a_later_sweep_is_not_billed_twice() {
+        let mut tracker = after_first_sweep(&[thread(1, 5, 10, RUNNING)]);
+        tracker.saw(&thread(1, 5, 40, EXITED));
+        tracker.saw(&thread(1, 5, 35, EXITED));
+        assert_eq!(close(&mut tracker, 200), [(30, false)]);
+        tracker.freed(&thread(1, 5, 42, EXITED).runtime);
+        assert_eq!(close(&mut tracker, 300), [(2, false)]);
+    }
+
+    #[test]
+    fn a_reused_pid_and_address_are_a_new_process() {
+        let mut tracker = after_first_sweep(&[thread(1, 5, 1000, RUNNING)]);
+        tracker.saw(&thread(1, 150, 20, RUNNING));
+        tracker.saw(&thread(1, 5, 1001, EXITED));
+        assert_eq!(close(&mut tracker, 200), [(1, false), (20, true)]);
+    }
+
+    #[test]
+    fn a_thread_that_exec_makes_leader_is_not_billed_again() {
+        let second =
+            |started, cpu_ns| Thread { runtime: Runtime { task: 2, started, cpu_ns }, ..thread(1, 5, 0, RUNNING) };
+        let mut tracker = after_first_sweep(&[thread(1, 5, 10, RUNNING), second(9, 5000)]);
+        tracker.saw(&second(5, 5003));
+        assert_eq!(close(&mut tracker, 200), [(0, true)]);
+    }
+
+    #[test]
+    fn a_thread_whose_end_was_lost_is_forgotten_but_a_long_window_forgets_no_live_one() {
+        let mut tracker = after_first_sweep(&[thread(1, 5, 10, RUNNING), thread(2, 5, 10, RUNNING)]);
+        for window in 1..=3 {
+            tracker.saw(&thread(1, 5, 10 + window, RUNNING));
+            assert_eq!(close(&mut tracker, window * 2 * FREE_DEADLINE_NS), [(1, true)]);
+        }
+        assert_eq!(tracker.threads.len(), 1);
+    }
+
+    #[test]
+    fn a_storm_is_summed_and_loses_no_time() {
+        let mut tracker = after_first_sweep(&[]);
+        (1..=20_000).for_each(|pid| tracker.saw(&thread(pid, 150, 3, EXITED)));
+        let usage = tracker.close_window(200).0;
+        assert_eq!(usage.len(), MAX_ENDED_PROCESSES + 1);
+        assert_eq!(usage.iter().map(|usage| usage.cpu_ns).sum::<u64>(), 60_000);
+    }
+}
