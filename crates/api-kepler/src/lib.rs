@@ -3,6 +3,8 @@
 //! [`Kepler`] is the small, stable resource that users write. The operator turns it into a [`KeplerInternal`], which
 //! adds what only an installation knows, and deploys the exporter from that.
 
+#![allow(clippy::duplicated_attributes, reason = "printer columns repeat their types")]
+
 mod exporter;
 mod internal;
 mod kepler;

@@ -1,5 +1,6 @@
 //! The `nfd.k8s-sigs.io/v1alpha1` API: how a worker, or anyone else, describes a node.
 
+#[allow(clippy::zero_sized_map_values, reason = "the API spells a set as a map to empty objects")]
 mod features;
 pub mod names;
 mod node_feature;

@@ -14,6 +14,8 @@ pub struct Labelled<Source> {
     source: Source,
 }
 
+type ProcessSource = Option<(Command, CgroupId)>;
+
 #[derive(Debug, Default)]
 pub struct ContainerSource {
     owner: Option<Owner>,
@@ -36,7 +38,7 @@ pub trait Host {
 }
 
 pub struct Accounts {
-    pub ledger: Ledger<Labelled<Option<(Command, CgroupId)>>, Labelled<ContainerSource>, Labelled<()>>,
+    pub ledger: Ledger<Labelled<ProcessSource>, Labelled<ContainerSource>, Labelled<()>>,
     owners: HashMap<CgroupId, Owner>,
     node_name: String,
     with_processes: bool,
@@ -69,7 +71,9 @@ impl Accounts {
             }
         }
         if self.with_processes {
-            usage.iter().for_each(|usage| self.label_process(usage, host));
+            for usage in usage {
+                self.label_process(usage, host);
+            }
         }
     }
 

@@ -7,14 +7,12 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::log::{LogArgs, chain};
 
-/// Sets up logs and TLS, and runs `work` on one thread until it ends or SIGTERM or SIGINT arrives.
+/// Sets up logs, and runs `work` on one thread until it ends or SIGTERM or SIGINT arrives.
 ///
 /// A signal drops `work` where it stands. That is safe because every write to the cluster is a single atomic request,
 /// and it must be, since a daemon can be killed at any moment too.
 pub fn run(log: &LogArgs, work: impl Future<Output = anyhow::Result<()>>) -> ExitCode {
     log.install();
-    // This fails only if a provider is installed already, which is as good.
-    let _ = rustls::crypto::ring::default_provider().install_default();
     match run_until_signal(work) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {

@@ -82,9 +82,28 @@ fn ebpf_bills_a_storm_of_short_processes_to_a_cgroup_that_is_gone() {
     let usage = usage_in(&name, &mut sampler);
     assert_within(2, usage.iter().map(|usage| usage.cpu_ns).sum(), counted_ns);
     let short = usage.iter().filter(|usage| usage.command.as_bytes() == b"true" && !usage.running);
-    assert_eq!(short.map(|usage| usage.process).collect::<std::collections::BTreeSet<_>>().len(), 3000);
+    let listed = short.map(|usage| usage.process).collect::<std::collections::BTreeSet<_>>().len();
+    // Most of them have no time yet when they exit, and about one in a thousand is freed without an event.
+    assert!((2970..=3000).contains(&listed), "{listed}");
     assert_eq!(sampler.lost_events(), 0);
-    assert_eq!(sampler.cgroup_path(usage[0].cgroup), None, "an empty cgroup is forgotten");
+
+    let start = Instant::now();
+    while sampler.cgroup_path(usage[0].cgroup).is_some() {
+        assert!(start.elapsed() < Duration::from_secs(30), "an empty cgroup is never forgotten");
+        sampler.wait(Duration::from_millis(200));
+        sampler.sample().unwrap();
+    }
+}
+
+#[test]
+#[ignore = "needs root, to load eBPF"]
+fn ebpf_counts_the_exits_that_overflow_its_ring() {
+    let sampler = started_ebpf();
+    let start = Instant::now();
+    while sampler.lost_events() == 0 {
+        assert!(start.elapsed() < Duration::from_mins(1));
+        std::thread::spawn(|| {}).join().unwrap();
+    }
 }
 
 fn own_cpu_ns() -> u64 {

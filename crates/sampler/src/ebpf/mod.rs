@@ -83,9 +83,9 @@ impl Ebpf {
         // A whole ring of the smallest records. Without a limit a storm could keep us here.
         for _ in 0..MAX_RING_BYTES as usize / size_of::<Runtime>() {
             let Some(bytes) = self.exits.next() else { break };
-            if let Ok(thread) = bytemuck::try_pod_read_unaligned(&bytes) {
+            if let Ok(thread) = bytemuck::try_pod_read_unaligned::<Thread>(&bytes) {
                 self.tracker.saw(&thread);
-            } else if let Ok(runtime) = bytemuck::try_pod_read_unaligned(&bytes) {
+            } else if let Ok(runtime) = bytemuck::try_pod_read_unaligned::<Runtime>(&bytes) {
                 self.tracker.freed(&runtime);
             }
         }

@@ -122,7 +122,9 @@ mod tests {
     /// A tracker whose first sweep, at time 100, met these threads.
     fn after_first_sweep(threads: &[Thread]) -> Tracker {
         let mut tracker = Tracker::default();
-        threads.iter().for_each(|thread| tracker.saw(thread));
+        for thread in threads {
+            tracker.saw(thread);
+        }
         tracker.close_window(100);
         tracker
     }
