@@ -31,10 +31,10 @@ pub struct Args {
     #[arg(long, default_value = "auto")]
     pub sampler: SamplerChoice,
     /// Where the host's sysfs is mounted
-    #[arg(long = "host.sysfs", value_name = "DIRECTORY", default_value = "/sys", value_parser = directory)]
+    #[arg(long = "host.sysfs", value_name = "DIRECTORY", default_value = "/sys", value_parser = flags::directory)]
     pub sysfs: PathBuf,
     /// Where the host's procfs is mounted
-    #[arg(long = "host.procfs", value_name = "DIRECTORY", default_value = "/proc", value_parser = directory)]
+    #[arg(long = "host.procfs", value_name = "DIRECTORY", default_value = "/proc", value_parser = flags::directory)]
     pub procfs: PathBuf,
     /// Watch this node's pods, to name pods and containers
     #[arg(long = "kube.enable")]
@@ -92,8 +92,4 @@ fn interval(text: &str) -> Result<Duration, String> {
         Ok(interval) if interval < MIN_INTERVAL => Err(format!("it must be at least {MIN_INTERVAL:?}")),
         result => result.map_err(|error| error.to_string()),
     }
-}
-
-fn directory(text: &str) -> std::io::Result<PathBuf> {
-    std::fs::read_dir(text).map(|_| text.into())
 }

@@ -62,6 +62,11 @@ pub fn duration(text: &str) -> Result<Duration, FlagError> {
     }
 }
 
+/// Accepts a directory that can be read.
+pub fn directory(text: &str) -> std::io::Result<std::path::PathBuf> {
+    std::fs::read_dir(text).map(|_| text.into())
+}
+
 /// An address to listen on: `host:port`, or `:port` for every interface.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ListenAddress {
