@@ -123,7 +123,9 @@ impl View {
             }
             Event::Delete(object) => self.delete_source(&object.name, now).into_iter().collect(),
             Event::InitDone if !std::mem::replace(&mut self.sources_synced, true) => {
-                std::mem::take(&mut self.unlisted_sources).iter().for_each(|name| drop(self.sources.remove(name)));
+                for name in std::mem::take(&mut self.unlisted_sources) {
+                    self.sources.remove(&name);
+                }
                 self.start(now)
             }
             Event::InitDone => {

@@ -81,8 +81,9 @@ fn one_change_reaches_the_wanted_state_and_spares_foreign_labels() {
         let (mut labels, mut annotations) = (foreign.clone(), map(""));
         for _ in 0..10 {
             let keys = ["a", "F/b", "example.com/a", "x.F/a", "kubernetes.io/os"];
+            let count = random.usize(..keys.len());
             let asked: Vec<_> =
-                keys.iter().filter_map(|key| random.bool().then(|| format!("{key}={}", random.u8(..2)))).collect();
+                (0..count).map(|_| format!("{}={}", keys[random.usize(..keys.len())], random.u8(..2))).collect();
             let wanted = Owned::of_labels(Request::new(map(&asked.join(" ")), map("")).labels);
 
             let change = Change::between(&Owned::of_node(&labels, &annotations), &wanted).unwrap_or_default();

@@ -38,7 +38,7 @@ pub(super) fn decode(cpu: &Cpuid) -> BTreeSet<&'static str> {
 
     let part = (cpu.vendor(), cpu.family(), cpu.model());
     let has_slow_avx = matches!(part, ("Intel", 6, ..60) | ("AMD", ..23, _) | ("AMD", 23, ..49));
-    let is_safe_from_tsa = matches!(part, ("AMD", ..0x19, _) | ("AMD", 0x1a, ..=0x4f | 0x60..=0x7f));
+    let is_safe_from_tsa = matches!(part, ("AMD", ..=0x18, _) | ("AMD", 0x1a, ..=0x4f | 0x60..=0x7f));
     let derived = [
         ("AVXSLOW", flags.contains("AVX") && has_slow_avx),
         ("HTT", cpu.bit(1, 0, Edx, 28) && cpu.threads_per_core() > 1),

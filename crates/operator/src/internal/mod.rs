@@ -1,0 +1,115 @@
+//! The controller of `KeplerInternal`: deploys the exporter, and reports on it.
+
+pub mod access;
+pub mod objects;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::api::apps::v1::DaemonSet;
+use k8s_openapi::api::core::v1::{Event, Service, ServiceAccount};
+use kube::api::ListParams;
+use kube::runtime::controller::Action;
+use kube::{Api, Client, ResourceExt};
+use nodewise_api_kepler::KeplerInternal;
+use nodewise_runtime::cluster::call;
+
+use crate::conditions::{Report, Verdict, lacks_pods, refusal_message};
+use crate::context::{self, Context, Error, apply, delete, is_owned_by, keeps_dependents, set_finalizer};
+
+/// Events are not watched, so while pods are missing we ask this often why.
+const MISSING_PODS_RECHECK: Duration = Duration::from_secs(10);
+
+/// `all` is every KeplerInternal, this one included.
+pub async fn reconcile(
+    internal: &KeplerInternal,
+    all: &[Arc<KeplerInternal>],
+    context: &Context,
+) -> Result<Action, Error> {
+    let (client, name) = (&context.client, internal.name_any());
+    let internals = Api::<KeplerInternal>::all(client.clone());
+    if internal.metadata.deletion_timestamp.is_some() {
+        if !keeps_dependents(internal) {
+            for namespace in &context.settings.namespaces {
+                remove(internal, namespace, client).await?;
+            }
+            access::reconcile(all, context).await?;
+        }
+        set_finalizer(&internals, internal, false).await?;
+        return Ok(Action::await_change());
+    }
+
+    set_finalizer(&internals, internal, true).await?;
+    let deployed = deploy(internal, all, context).await;
+    let mut action = Action::await_change();
+    let report = match &deployed {
+        Ok(daemon_set) => {
+            let mut report = Report::of_pass(None, Some(daemon_set));
+            if lacks_pods(daemon_set) {
+                action = Action::requeue(MISSING_PODS_RECHECK);
+                report.available.message = refusal(daemon_set, client).await.unwrap_or(report.available.message);
+            }
+            report
+        }
+        Err(error) => failure_report(internal, error, client).await,
+    };
+    let status = report.into_status(internal.status.as_ref(), internal.metadata.generation, &context::now());
+    context::set_status(&internals, &name, internal.status.as_ref(), &status).await?;
+    deployed.map(|_| action)
+}
+
+async fn deploy(internal: &KeplerInternal, all: &[Arc<KeplerInternal>], context: &Context) -> Result<DaemonSet, Error> {
+    let (client, namespace) = (&context.client, &internal.spec.exporter.deployment.namespace);
+    if !context.settings.namespaces.contains(namespace) {
+        return Err(Error::Namespace(namespace.clone()));
+    }
+    let (account, service) = (objects::service_account(internal), objects::service(internal));
+    apply(&Api::namespaced(client.clone(), namespace), &account, |found| objects::is_for(found, internal)).await?;
+    access::reconcile(all, context).await?;
+    apply(&Api::namespaced(client.clone(), namespace), &service, |found| objects::is_for(found, internal)).await?;
+    // An exporter that is left in an earlier namespace would bill every node twice.
+    for other in context.settings.namespaces.iter().filter(|other| *other != namespace) {
+        remove(internal, other, client).await?;
+    }
+    let daemon_set = objects::daemon_set(internal, &context.settings);
+    apply(&Api::namespaced(client.clone(), namespace), &daemon_set, |found| objects::is_for(found, internal)).await
+}
+
+async fn remove(internal: &KeplerInternal, namespace: &str, client: &Client) -> Result<(), Error> {
+    let name = internal.name_any();
+    delete(&Api::<DaemonSet>::namespaced(client.clone(), namespace), &name, |found| is_owned_by(found, internal))
+        .await?;
+    delete(&Api::<Service>::namespaced(client.clone(), namespace), &name, |found| is_owned_by(found, internal)).await?;
+    delete(&Api::<ServiceAccount>::namespaced(client.clone(), namespace), &name, |found| is_owned_by(found, internal))
+        .await?;
+    Ok(())
+}
+
+/// An exporter from an earlier pass may still be running.
+async fn failure_report(internal: &KeplerInternal, error: &Error, client: &Client) -> Report {
+    let daemon_sets = Api::<DaemonSet>::namespaced(client.clone(), &internal.spec.exporter.deployment.namespace);
+    let found = match error {
+        Error::Namespace(_) => Ok(None),
+        _ => context::get(&daemon_sets, &internal.name_any()).await,
+    };
+    let message = error.to_string();
+    match found {
+        Ok(found) => Report::of_pass(Some(&message), found.filter(|found| objects::is_for(found, internal)).as_ref()),
+        Err(unreadable) => Report {
+            available: Verdict::new("Unknown", "DaemonSetError", &unreadable.to_string()),
+            ..Report::of_pass(Some(&message), None)
+        },
+    }
+}
+
+/// Why the API server last refused the DaemonSet a pod, if it did and we can find out.
+async fn refusal(daemon_set: &DaemonSet, client: &Client) -> Option<String> {
+    let namespace = daemon_set.namespace()?;
+    let params = ListParams::default().fields(&format!("involvedObject.uid={}", daemon_set.uid()?)).limit(500);
+    let events = call(Api::<Event>::namespaced(client.clone(), &namespace).list(&params)).await.ok()?;
+    let about_creation =
+        events.into_iter().filter(|event| matches!(event.reason.as_deref(), Some("FailedCreate" | "SuccessfulCreate")));
+    let latest = about_creation.max_by_key(|event| (event.last_timestamp.clone(), event.reason.clone()))?;
+    (latest.reason.as_deref() == Some("FailedCreate"))
+        .then(|| refusal_message(&namespace, &latest.message.unwrap_or_default()))
+}
