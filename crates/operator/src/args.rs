@@ -31,7 +31,7 @@ pub struct Args {
     /// The namespace of a Kepler's exporter [default: $KUBERNETES_NAMESPACE, else the context's or the pod's]
     #[arg(long, value_name = "NAMESPACE")]
     deployment_namespace: Option<String>,
-    /// Further namespaces that a KeplerInternal may name
+    /// Further namespaces in which an exporter may be deployed
     #[arg(long, value_name = "NAMESPACE,...", value_delimiter = ',')]
     watch_namespaces: Vec<String>,
     /// The address of /metrics

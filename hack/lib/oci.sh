@@ -1,0 +1,93 @@
+# shellcheck shell=bash
+# Writes container images with no daemon and no base image.
+
+# add_program ROOTFS PROGRAM [COMPILER]: puts a program in /usr/bin, with the loader and libraries that it needs.
+# The compiler that linked it knows where those are, also for another architecture.
+add_program() {
+  local rootfs=$1 program=$2 compiler=${3:-cc} loader
+  mkdir -p "$rootfs/usr/bin" "$rootfs/usr/lib"
+  ln -sfn usr/bin "$rootfs/bin"
+  ln -sfn usr/lib "$rootfs/lib"
+  ln -sfn usr/lib "$rootfs/lib64"
+  ln -sfn lib "$rootfs/usr/lib64"
+  install -m 755 "$program" "$rootfs/usr/bin/"
+  loader=$(LC_ALL=C readelf --program-headers "$program" | sed -n 's|.*program interpreter: .*/\(.*\)]|\1|p')
+  [[ -z $loader ]] || add_library "$rootfs" "$loader" "$compiler"
+  add_libraries_of "$rootfs" "$program" "$compiler"
+}
+
+add_libraries_of() {
+  local library
+  for library in $(LC_ALL=C readelf --dynamic "$2" | sed -n 's/.*(NEEDED).*\[\(.*\)]/\1/p'); do
+    add_library "$1" "$library" "$3"
+  done
+}
+
+add_library() {
+  local found
+  [[ ! -e $1/usr/lib/$2 ]] || return 0
+  found=$("$3" -print-file-name="$2")
+  [[ $found == /* ]] || die "$3 does not know where $2 is"
+  install -m 755 "$found" "$1/usr/lib/$2"
+  add_libraries_of "$1" "$found" "$3"
+}
+
+# Equal files give equal archives, and so equal digests.
+reproducible_tar() {
+  tar --create --sort=name --mtime=@0 --owner=0 --group=0 --numeric-owner --mode=go+rX,go-w --format=gnu --directory "$@"
+}
+
+# add_blob LAYOUT MEDIA_TYPE <CONTENT: stores a blob, and prints the fields of its descriptor.
+add_blob() {
+  local digest
+  cat >"$1/blob"
+  digest=$(sha256sum <"$1/blob" | cut -d' ' -f1)
+  printf '"mediaType":"application/vnd.oci.image.%s","size":%d,"digest":"sha256:%s"' "$2" "$(stat -c %s "$1/blob")" "$digest"
+  mv "$1/blob" "$1/blobs/sha256/$digest"
+}
+
+# write_image ROOTFS NAME ARCH COMMAND ARCHIVE, where COMMAND is a JSON list.
+# The archive is an OCI layout, with the manifest.json that `docker load` wants as well.
+write_image() {
+  local rootfs=$1 name=$2 arch=$3 command=$4 archive=$5 layout layer config manifest content
+  layout=$(mktemp -d)
+  mkdir -p "$layout/blobs/sha256" "$(dirname "$archive")"
+  content=$(reproducible_tar "$rootfs" . | sha256sum | cut -d' ' -f1)
+  layer=$(reproducible_tar "$rootfs" . | gzip --no-name | add_blob "$layout" layer.v1.tar+gzip)
+  config=$(add_blob "$layout" config.v1+json <<JSON
+{"architecture":"$arch","os":"linux","config":{"User":"65532:65532","Env":["PATH=/usr/bin"],"Cmd":$command},
+ "rootfs":{"type":"layers","diff_ids":["sha256:$content"]}}
+JSON
+  )
+  manifest=$(add_blob "$layout" manifest.v1+json <<JSON
+{"schemaVersion":2,"mediaType":"application/vnd.oci.image.manifest.v1+json","config":{$config},"layers":[{$layer}]}
+JSON
+  )
+  cat >"$layout/index.json" <<JSON
+{"schemaVersion":2,"manifests":[{$manifest,"platform":{"architecture":"$arch","os":"linux"},
+ "annotations":{"io.containerd.image.name":"$name","org.opencontainers.image.ref.name":"$name"}}]}
+JSON
+  # A descriptor ends in its digest and a quotation mark.
+  cat >"$layout/manifest.json" <<JSON
+[{"RepoTags":["$name"],"Config":"blobs/sha256/${config##*:},"Layers":["blobs/sha256/${layer##*:}]}]
+JSON
+  echo '{"imageLayoutVersion":"1.0.0"}' >"$layout/oci-layout"
+  reproducible_tar "$layout" blobs index.json manifest.json oci-layout >"$archive"
+  rm -r "$layout"
+}
+
+readonly TOOLBOX_IMAGE=localhost/nodewise-toolbox:1
+
+# write_toolbox ARCHIVE [PROGRAM...]: an image of busybox and these programs, for test workloads. It sleeps.
+write_toolbox() {
+  local rootfs program
+  rootfs=$(mktemp -d)
+  for program in busybox "${@:2}"; do
+    add_program "$rootfs" "$(command -v "$program")"
+  done
+  for program in sh sleep true; do
+    ln -s busybox "$rootfs/usr/bin/$program"
+  done
+  write_image "$rootfs" "$TOOLBOX_IMAGE" "$ARCH" '["sleep","2147483647"]' "$1"
+  rm -r "$rootfs"
+}

@@ -1,0 +1,39 @@
+# shellcheck shell=bash
+# The kind provider: nodes are containers of Docker or Podman. kubeadm turns NodeRestriction on.
+
+PROVIDER_TOOLS=(kind kubectl)
+PROVIDER_NEEDS_ROOT=false
+
+run_kind() {
+  KIND_EXPERIMENTAL_PROVIDER=$(container_engine) KUBECONFIG=$KIND_STATE/kubeconfig kind "$@" --name "$NODEWISE_CLUSTER"
+}
+
+cluster_is_up() {
+  [[ -f $KIND_STATE/kubeconfig ]] && cluster_run kubectl get --raw /readyz --request-timeout 10s &>/dev/null
+}
+
+cluster_create() {
+  local n nodes='{role: control-plane}'
+  for ((n = 1; n < $1; n++)); do nodes+=', {role: worker}'; done
+  # A cluster of this name that we did not make must not come to look like ours, and be deleted.
+  [[ -z $(run_kind get nodes 2>/dev/null) ]] || die "kind has a cluster $NODEWISE_CLUSTER; set NODEWISE_CLUSTER to another name"
+  mkdir -p "$KIND_STATE"
+  run_kind create cluster --wait 5m --config - <<<"{kind: Cluster, apiVersion: kind.x-k8s.io/v1alpha4, nodes: [$nodes]}"
+}
+
+cluster_delete() {
+  [[ ! -d $KIND_STATE ]] || run_kind delete cluster
+  rm -rf "$KIND_STATE"
+}
+
+cluster_load() {
+  run_kind load image-archive "$1"
+}
+
+cluster_run() {
+  with_cluster_config "$KIND_STATE" "$@"
+}
+
+cluster_node() {
+  "$(container_engine)" exec --interactive "$@"
+}

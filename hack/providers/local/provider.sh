@@ -1,0 +1,94 @@
+# shellcheck shell=bash
+# The local provider: the real Kubernetes binaries and containerd, with no container engine and no registry.
+#
+# The control plane and each node have a network namespace with no route out. A node is a small machine as in kind:
+# systemd is its PID 1, and it has its own PID, mount and cgroup namespaces over this machine's read-only /usr.
+
+# shellcheck source-path=SCRIPTDIR
+source "$ROOT/hack/providers/local/control-plane.sh"
+source "$ROOT/hack/providers/local/node.sh"
+
+PROVIDER_TOOLS=(
+  etcd kube-apiserver kube-controller-manager kube-scheduler kube-proxy kubelet kubectl
+  containerd runc cni-plugins busybox cc readelf openssl ip iptables pgrep systemctl
+)
+PROVIDER_NEEDS_ROOT=true
+
+# The names of our network namespaces and cgroups start with this. No cluster's name has a dot.
+readonly PREFIX=$NODEWISE_CLUSTER.nodewise
+
+node_names() {
+  find "$LOCAL_STATE/nodes" -mindepth 1 -maxdepth 1 -printf '%f\n' 2>/dev/null | sort
+}
+
+await() {
+  wait_until 120 "${@:2}" || die "$1 did not come up; see the logs under $LOCAL_STATE, and then run hack/cluster down"
+}
+
+cluster_is_up() {
+  [[ -f $LOCAL_STATE/ready && -e /run/netns/$PREFIX.control ]]
+}
+
+cluster_create() {
+  local n
+  mkdir -p "$LOCAL_STATE"
+  # Its keys are root's alone, and it holds whatever set-user-id files the images have.
+  chmod 700 "$LOCAL_STATE"
+  start_control_plane
+  if (($1 > 0)); then
+    step "Starting $1 nodes"
+    gather_node_programs
+    for ((n = 1; n <= $1; n++)); do start_node "$n"; done
+    for ((n = 1; n <= $1; n++)); do await "node-$n" cluster_run kubectl get node "node-$n"; done
+    write_toolbox "$LOCAL_STATE/pause.tar"
+    cluster_load "$LOCAL_STATE/pause.tar"
+    for ((n = 1; n <= $1; n++)); do cluster_node "node-$n" ctr -n k8s.io images tag "$TOOLBOX_IMAGE" "$PAUSE_IMAGE" >/dev/null; done
+    await "the nodes" cluster_run kubectl wait --for condition=Ready node --all --timeout 5s
+  fi
+  touch "$LOCAL_STATE/ready"
+}
+
+# Ends only what runs in our own network namespaces. The end of a node's PID 1 takes its pods along.
+cluster_delete() {
+  local space cgroup
+  for space in "/run/netns/$PREFIX".*; do
+    [[ -e $space ]] || continue
+    wait_until 60 kill_all_in "${space##*/}" || die "the processes in the network namespace ${space##*/} do not end"
+    ip netns delete "${space##*/}"
+  done
+  for cgroup in /sys/fs/cgroup/{,*/}"$PREFIX".*; do
+    [[ ! -d $cgroup ]] || wait_until 60 find "$cgroup" -depth -type d -delete || die "cannot remove the cgroup $cgroup"
+  done
+  rm -rf --one-file-system "$LOCAL_STATE"
+  rmdir --ignore-fail-on-non-empty "${LOCAL_STATE%/*}" 2>/dev/null || true
+}
+
+# Succeeds once there is nothing left to kill.
+kill_all_in() {
+  local pids
+  mapfile -t pids < <(ip netns pids "$1")
+  ((${#pids[@]} > 0)) || return 0
+  kill -KILL "${pids[@]}"
+  return 1
+}
+
+cluster_load() {
+  local node
+  for node in $(node_names); do
+    cluster_node "$node" ctr -n k8s.io images import --snapshotter "$(snapshotter)" - <"$1" >/dev/null
+  done
+}
+
+cluster_run() {
+  # A proxy of the user's is out of reach from here.
+  with_cluster_config "$LOCAL_STATE" {NO_PROXY,no_proxy}='*' nsenter --net="/run/netns/$PREFIX.control" "$@"
+}
+
+cluster_node() {
+  local init
+  [[ -f $LOCAL_STATE/nodes/$1/pid ]] || die "there is no node $1, only: $(node_names | xargs)"
+  # A wrong PID here would run the command on this machine itself.
+  init=$(pgrep --parent "$(<"$LOCAL_STATE/nodes/$1/pid")") || die "$1 is not running"
+  [[ $(ip netns identify "$init") == "$PREFIX.$1" ]] || die "$1 is not running"
+  nsenter --target "$init" --mount --uts --ipc --net --pid --cgroup env --ignore-environment PATH="$NODE_PATH" "${@:2}"
+}
