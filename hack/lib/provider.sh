@@ -39,5 +39,5 @@ esac
 # with_cluster_config DIRECTORY COMMAND...: kubectl and Helm get the cluster's own files, and never the user's.
 with_cluster_config() {
   env --unset=HELM_{KUBE{CONTEXT,APISERVER,TOKEN,ASUSER,ASGROUPS,CAFILE},NAMESPACE,DRIVER} --unset=KUBERNETES_NAMESPACE \
-    KUBECONFIG="$1/kubeconfig" KUBECACHEDIR="$1/cache" HELM_{CACHE,CONFIG,DATA}_HOME="$1/helm" "${@:2}"
+    NODEWISE_TEST_CLUSTER=1 KUBECONFIG="$1/kubeconfig" KUBECACHEDIR="$1/cache" HELM_{CACHE,CONFIG,DATA}_HOME="$1/helm" "${@:2}"
 }

@@ -1,0 +1,118 @@
+//! Install, upgrade, uninstall and install again.
+
+use serde_json::json;
+
+use crate::operator::{EXPORTERS_OBJECTS, apply_internal, apply_kepler};
+use crate::support::nodes::{self, LabelWatch};
+use crate::support::release::{self, IMAGE, VERSION, wait_for_condition};
+use crate::support::{Temporary, apply, eventually_equal, exists, get, run, run_with};
+
+const CRD: &str = "crd nodefeatures.nfd.k8s-sigs.io";
+const NEW_FIELD: &str = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/labelsRequest";
+
+/// Makes the CRD look like an older one, which someone else installed.
+fn age_the_crd() {
+    let patch = json!([{"op": "remove", "path": NEW_FIELD}]).to_string();
+    run_with(&format!("kubectl patch {CRD} --type json --patch-file /dev/stdin"), &patch);
+}
+
+fn crd_is_current() -> bool {
+    get(CRD).pointer(NEW_FIELD).is_some()
+}
+
+fn assert_nothing_of_the_release_is_left() {
+    let ours = "-l app.kubernetes.io/instance=nodewise -A";
+    let kinds =
+        "keplers,deployments,daemonsets,jobs,serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings";
+    eventually_equal(|| run(&format!("kubectl get {kinds} {ours} -o name")), &String::new());
+}
+
+#[test]
+#[ignore = "needs a cluster; run hack/test"]
+fn install_upgrade_uninstall_and_install_again() {
+    release::uninstall();
+    run("kubectl delete --ignore-not-found -f crds --timeout 2m");
+    run("kubectl delete --ignore-not-found namespace nodewise --timeout 2m");
+
+    println!("install, on a cluster that has none of our CRDs");
+    run(&format!(
+        "helm install nodewise charts/nodewise -n nodewise --create-namespace --set image.repository={IMAGE} --wait"
+    ));
+    release::wait_until_working();
+    assert!(!run("helm get hooks nodewise -n nodewise").contains("apply-crds"), "fresh CRDs need no job");
+    let (watch, _users) = (LabelWatch::start(), Temporary::new("-n default nodefeature users"));
+    apply(
+        "apiVersion: nfd.k8s-sigs.io/v1alpha1\nkind: NodeFeature\nmetadata: {name: users, namespace: default}\nspec: {}",
+    );
+
+    println!("upgrade, to another image and newer CRDs");
+    for node in nodes::names() {
+        nodes::run_in(&node, &format!("ctr -n k8s.io images tag --force {IMAGE}:{VERSION} {IMAGE}:next"));
+    }
+    age_the_crd();
+    release::deploy("--set image.tag=next");
+    assert!(crd_is_current());
+    for component in ["exporter", "master", "operator", "worker"] {
+        let is_new = |pod: &serde_json::Value| pod["spec"]["containers"][0]["image"] == format!("{IMAGE}:next");
+        eventually_equal(|| release::pods(component).iter().map(is_new).min(), &Some(true));
+    }
+    release::wait_until_working();
+
+    println!("uninstall");
+    release::uninstall();
+    assert!(!exists("kepler kepler"));
+    assert_eq!(EXPORTERS_OBJECTS.map(exists), [false; 6]);
+    assert_nothing_of_the_release_is_left();
+    assert_eq!(run("kubectl get -f crds -o name").lines().count(), 3);
+    assert!(exists("-n default nodefeature users"));
+
+    println!("install again, from a package outside the checkout and into a new namespace");
+    run("kubectl delete namespace nodewise --timeout 2m");
+    let directory = tempfile::tempdir().unwrap();
+    run(&format!("helm package charts/nodewise --destination {}", directory.path().display()));
+    release::try_deploy(&format!("{}/nodewise-{VERSION}.tgz", directory.path().display()), "--wait").unwrap();
+    release::wait_until_working();
+    watch.assert_no_change();
+}
+
+#[test]
+#[ignore = "needs a cluster; run hack/test"]
+fn an_install_brings_older_crds_up_to_date() {
+    release::deploy_defaults();
+    release::uninstall();
+    age_the_crd();
+    release::deploy_defaults();
+    assert!(crd_is_current());
+}
+
+#[test]
+#[ignore = "needs a cluster; run hack/test"]
+fn the_users_own_resources_outlive_the_release_and_can_be_deleted_without_it() {
+    release::deploy("--set exporter.enabled=false");
+    eventually_equal(|| exists("kepler kepler"), &false);
+    let users = (Temporary::new("kepler kepler"), Temporary::new("keplerinternal users"));
+    apply_kepler("kepler");
+    apply_internal("users", "nodewise");
+    let uid = get("kepler kepler")["metadata"]["uid"].take();
+    release::deploy_defaults();
+    wait_for_condition("keplerinternal users", "Available", "True DaemonSetReady");
+
+    release::uninstall();
+    assert_nothing_of_the_release_is_left();
+    assert_eq!(get("kepler kepler")["metadata"]["uid"], uid);
+    assert_eq!(EXPORTERS_OBJECTS.map(exists), [true; 6]);
+
+    drop(users);
+    eventually_equal(|| EXPORTERS_OBJECTS.map(exists), &[false; 6]);
+}
+
+#[test]
+#[ignore = "needs a cluster; run hack/test"]
+fn an_upgrade_that_turns_everything_off_leaves_no_finalizer_and_keeps_the_labels() {
+    release::deploy_defaults();
+    let watch = LabelWatch::start();
+    release::deploy("--set operator.enabled=false,master.enabled=false,worker.enabled=false");
+    assert_nothing_of_the_release_is_left();
+    assert_eq!(EXPORTERS_OBJECTS.map(exists), [false; 6]);
+    watch.assert_no_change();
+}

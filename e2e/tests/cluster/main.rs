@@ -1,0 +1,14 @@
+//! The chart and the image, on the cluster of `hack/cluster`. `hack/test` runs these, one at a time.
+//!
+//! Each test first brings the release to its defaults, so they may run in any order.
+
+#![cfg(test)]
+
+mod chart;
+mod energy;
+mod labels;
+mod lifecycle;
+mod operator;
+mod public_data;
+mod soak;
+mod support;

@@ -1,0 +1,88 @@
+//! Slow tests of failure, for `hack/test --full`.
+
+use std::thread::sleep;
+use std::time::Duration;
+
+use serde_json::json;
+
+use crate::support::nodes::{self, LabelWatch};
+use crate::support::{Temporary, apply, attempt, eventually_equal, exists, release, run};
+
+const COMPONENTS: [&str; 4] = ["exporter", "master", "operator", "worker"];
+
+/// Cuts every pod off from the API server until it is dropped. The kubelets stay connected.
+struct Outage;
+
+impl Outage {
+    const RULE: &str = "FORWARD -p tcp --dport 6443 -j REJECT --reject-with tcp-reset";
+
+    fn start() -> Self {
+        for node in nodes::names() {
+            nodes::run_in(&node, &format!("iptables -I {}", Self::RULE));
+        }
+        Self
+    }
+}
+
+impl Drop for Outage {
+    fn drop(&mut self) {
+        for node in nodes::names() {
+            nodes::run_in(&node, &format!("iptables -D {}", Self::RULE));
+        }
+    }
+}
+
+fn restarts() -> Vec<u64> {
+    let pods = COMPONENTS.into_iter().flat_map(release::pods);
+    pods.map(|pod| pod["status"]["containerStatuses"][0]["restartCount"].as_u64().unwrap()).collect()
+}
+
+#[test]
+#[ignore = "needs a cluster and some minutes; run hack/test --full"]
+fn every_daemon_rides_out_an_outage_and_then_catches_up() {
+    release::deploy_defaults();
+    let node = &nodes::names()[0];
+    let (before, _object) = (restarts(), Temporary::new("-n default nodefeature during-outage"));
+    let watch = LabelWatch::start();
+
+    let outage = Outage::start();
+    let metadata =
+        json!({"name": "during-outage", "namespace": "default", "labels": {"nfd.node.kubernetes.io/node-name": node}});
+    let spec = json!({"labels": {"during-outage": "true"}});
+    apply(
+        &json!({"apiVersion": "nfd.k8s-sigs.io/v1alpha1", "kind": "NodeFeature", "metadata": metadata, "spec": spec})
+            .to_string(),
+    );
+    run(&format!("kubectl -n nodewise delete nodefeature/{node} service/kepler"));
+    sleep(Duration::from_secs(75));
+    assert!(!exists("-n nodewise service kepler"), "the outage is no outage");
+    assert!(release::metrics(&release::pods("exporter")[0]).contains("kepler_pod_cpu_watts"));
+    watch.assert_no_change();
+
+    drop(outage);
+    eventually_equal(|| nodes::labels(node).contains_key(&nodes::feature("during-outage")), &true);
+    eventually_equal(
+        || exists(&format!("-n nodewise nodefeature {node}")) && exists("-n nodewise service kepler"),
+        &true,
+    );
+    assert_eq!(restarts(), before);
+}
+
+#[test]
+#[ignore = "needs a cluster and some minutes; run hack/test --full"]
+fn killing_the_daemons_in_any_order_moves_no_label() {
+    release::deploy_defaults();
+    let watch = LabelWatch::start();
+    for victims in 1..1_u8 << COMPONENTS.len() {
+        let chosen = COMPONENTS.iter().enumerate().filter(|(bit, _)| victims >> bit & 1 == 1);
+        for (_, component) in chosen {
+            let selector = format!("-l app.kubernetes.io/component={component}");
+            attempt(&format!("kubectl -n nodewise delete pods {selector} --force --grace-period 0"), "").unwrap();
+        }
+        sleep(Duration::from_secs(3));
+    }
+    release::wait_until_working();
+    // Longer than the master waits for a worker's first report.
+    sleep(Duration::from_secs(65));
+    watch.assert_no_change();
+}

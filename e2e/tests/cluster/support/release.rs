@@ -1,0 +1,75 @@
+//! The Helm release, and the state of what it runs.
+
+use serde_json::Value;
+
+use super::{attempt, eventually, eventually_equal, get, list, name, nodes, run};
+
+pub const IMAGE: &str = "localhost/nodewise";
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// Installs or upgrades the release, with these flags on top of the defaults.
+pub fn try_deploy(chart: &str, flags: &str) -> Result<String, String> {
+    let place = "-n nodewise --create-namespace";
+    attempt(
+        &format!(
+            "helm upgrade --install nodewise {chart} {place} --reset-values --set image.repository={IMAGE} {flags}"
+        ),
+        "",
+    )
+}
+
+#[track_caller]
+pub fn deploy(flags: &str) {
+    try_deploy("charts/nodewise", flags).unwrap();
+}
+
+#[track_caller]
+pub fn deploy_defaults() {
+    deploy("");
+    wait_until_working();
+}
+
+#[track_caller]
+pub fn wait_until_working() {
+    for workload in ["deployment/nodewise-operator", "deployment/nodewise-master", "daemonset/nodewise-worker"] {
+        run(&format!("kubectl -n nodewise rollout status {workload} --timeout 3m"));
+    }
+    wait_for_condition("kepler kepler", "Available", "True DaemonSetReady");
+    for node in nodes::names() {
+        eventually_equal(|| nodes::labels(&node).contains_key(&nodes::feature("kernel-version.full")), &true);
+    }
+}
+
+pub fn uninstall() {
+    run("helm uninstall nodewise -n nodewise --ignore-not-found");
+}
+
+/// Waits until a condition about the resource's present spec has this status and reason, and gives its message.
+#[track_caller]
+pub fn wait_for_condition(resource: &str, type_: &str, wanted: &str) -> String {
+    eventually(|| {
+        let object = get(resource);
+        let conditions = object["status"]["conditions"].as_array().cloned().unwrap_or_default();
+        let text = |condition: &Value, field: &str| condition[field].as_str().unwrap().to_owned();
+        let found = conditions.iter().find(|condition| {
+            condition["type"] == type_
+                && condition["observedGeneration"] == object["metadata"]["generation"]
+                && format!("{} {}", text(condition, "status"), text(condition, "reason")) == wanted
+        });
+        found
+            .map(|condition| text(condition, "message"))
+            .ok_or(format!("{resource} is not {type_}={wanted}: {conditions:?}"))
+    })
+}
+
+/// The pods of one component that are not on their way out.
+pub fn pods(component: &str) -> Vec<Value> {
+    let mut pods = list(&format!("-n nodewise pods -l app.kubernetes.io/component={component}"));
+    pods.retain(|pod| pod["metadata"]["deletionTimestamp"].is_null());
+    pods
+}
+
+pub fn metrics(pod: &Value) -> String {
+    let port = &pod["spec"]["containers"][0]["ports"][0]["containerPort"];
+    run(&format!("kubectl get --raw /api/v1/namespaces/nodewise/pods/{}:{port}/proxy/metrics", name(pod)))
+}
