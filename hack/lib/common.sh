@@ -9,6 +9,7 @@ CACHE=$ROOT/.cache
 IMAGES=$CACHE/images
 VERSION=$(sed -n 's/^version = "\(.*\)"$/\1/p' "$ROOT/Cargo.toml")
 ARCH=$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')
+# shellcheck disable=SC2034 # No script uses all of them.
 readonly ROOT CACHE IMAGES VERSION ARCH
 
 # Tools that we fetched come first, because we fetch one only if that on PATH will not do.

@@ -15,6 +15,7 @@ const LOCAL_IMAGE: &str = concat!("localhost/nodewise:", env!("CARGO_PKG_VERSION
 /// Deploys the energy exporter as Kepler resources ask
 #[derive(Debug, clap::Parser)]
 #[command(version)]
+#[command(after_help = "Its own namespace is $KUBERNETES_NAMESPACE, else the context's or the pod's.")]
 pub struct Args {
     #[command(subcommand)]
     pub command: Option<Command>,
@@ -28,7 +29,7 @@ pub struct Args {
     /// A Secret with which the exporter's image is pulled; may be repeated
     #[arg(long = "kepler.image-pull-secret", value_name = "NAME")]
     pull_secrets: Vec<String>,
-    /// The namespace of a Kepler's exporter [default: $KUBERNETES_NAMESPACE, else the context's or the pod's]
+    /// The namespace of a Kepler's exporter [default: the operator's own]
     #[arg(long, value_name = "NAMESPACE")]
     deployment_namespace: Option<String>,
     /// Further namespaces in which an exporter may be deployed
