@@ -1,19 +1,4 @@
-# A Prometheus in the namespace monitoring that finds the exporters through their Service.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata: {name: prometheus, namespace: nodewise}
-rules:
-  - apiGroups: [""]
-    resources: [endpoints, pods, services]
-    verbs: [list, watch]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata: {name: prometheus, namespace: nodewise}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: prometheus}
-subjects:
-  - {kind: ServiceAccount, name: default, namespace: monitoring}
----
+# A Prometheus for the tests, which fill in its targets: Debian's build has no Kubernetes discovery.
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: prometheus, namespace: monitoring}
@@ -22,11 +7,8 @@ data:
     scrape_configs:
       - job_name: nodewise
         scrape_interval: 2s
-        kubernetes_sd_configs:
-          - role: endpoints
-            namespaces: {names: [nodewise]}
-        relabel_configs:
-          - {source_labels: [__meta_kubernetes_service_name], regex: kepler, action: keep}
+        static_configs:
+          - targets: TARGETS
 ---
 apiVersion: v1
 kind: Pod

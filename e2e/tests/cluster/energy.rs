@@ -1,10 +1,11 @@
 //! The exporter in its pod, as a real Prometheus sees it.
 
 use std::fmt::Write;
+use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::{Temporary, apply, attempt, eventually, eventually_equal, nodes, release, run};
+use crate::support::{Temporary, apply, attempt, eventually, eventually_equal, list, nodes, release, repository, run};
 
 /// The labels and the value of each series in the answer.
 fn query(expression: &str) -> Result<Vec<(Value, f64)>, String> {
@@ -22,13 +23,32 @@ fn first_answer(expression: &str) -> (Value, f64) {
     eventually(|| query(expression)?.into_iter().next().ok_or(format!("no answer to {expression}")))
 }
 
+/// The addresses behind the exporter's Service, once there is one for each node.
+fn service_endpoints() -> Result<Vec<String>, String> {
+    let mut addresses = Vec::new();
+    for slice in list("-n nodewise endpointslices -l kubernetes.io/service-name=kepler") {
+        let ready = slice["endpoints"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter(|endpoint| endpoint["conditions"]["ready"] == true);
+        addresses.extend(
+            ready.map(|endpoint| {
+                format!("{}:{}", endpoint["addresses"][0].as_str().unwrap(), slice["ports"][0]["port"])
+            }),
+        );
+    }
+    if addresses.len() == nodes::names().len() { Ok(addresses) } else { Err(format!("the Service has {addresses:?}")) }
+}
+
 #[test]
 #[ignore = "needs a cluster; run hack/test"]
 fn prometheus_finds_the_busy_pods_watts() {
     release::deploy_defaults();
-    let _temporary = (Temporary::namespace("monitoring"), Temporary::new("-n nodewise role,rolebinding prometheus"));
+    let _namespace = Temporary::namespace("monitoring");
     let _pods = Temporary::new("-n default -f e2e/manifests/busy.yaml");
-    run("kubectl apply -f e2e/manifests/prometheus.yaml");
+    let manifest = fs::read_to_string(repository("e2e/manifests/prometheus.yaml")).unwrap();
+    apply(&manifest.replace("TARGETS", &json!(eventually(service_endpoints)).to_string()));
     run("kubectl apply -n default -f e2e/manifests/busy.yaml");
     first_answer(&format!(r#"count(nodewise_sampler_info{{kind="ebpf"}}) == {}"#, nodes::names().len()));
 
