@@ -79,10 +79,14 @@ fn install_upgrade_uninstall_and_install_again() {
 #[ignore = "needs a cluster; run hack/test"]
 fn an_install_brings_older_crds_up_to_date() {
     release::deploy_defaults();
-    release::uninstall();
-    age_the_crd();
-    release::deploy_defaults();
-    assert!(crd_is_current());
+    // Helm 3 skips a CRD that exists. Helm 4 applies it, and asks before it takes over someone else's.
+    let is_helm_3 = run("helm version --short").starts_with("v3");
+    for flag in ["--skip-crds", if is_helm_3 { "" } else { "--force-conflicts" }] {
+        release::uninstall();
+        age_the_crd();
+        release::deploy(flag);
+        assert!(crd_is_current(), "{flag}");
+    }
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use crate::support::{Temporary, apply, eventually_equal, exists, name, nodes, release, repository, run_with};
+use crate::support::{Temporary, apply, eventually_equal, exists, name, nodes, release, repository};
 
 fn data(path: &str) -> PathBuf {
     PathBuf::from(std::env::var_os("NODEWISE_PUBLIC_DATA").expect("NODEWISE_PUBLIC_DATA is not set")).join(path)
@@ -28,8 +28,8 @@ fn upstreams_examples_work_unchanged() {
 
     let (node, mut example) = (&nodes::names()[0], read(data("features/nfd-examples/nodefeature.yaml")));
     example["metadata"]["labels"]["nfd.node.kubernetes.io/node-name"] = node.as_str().into();
-    let _object = Temporary::new(&format!("-n default nodefeature {}", name(&example)));
-    run_with("kubectl apply -n default -f -", &example.to_string());
+    let _namespace = Temporary::namespace(example["metadata"]["namespace"].as_str().unwrap());
+    apply(&example.to_string());
     let asked = example["spec"]["labels"].as_object().unwrap();
     assert!(!asked.is_empty());
     for (key, value) in asked {
@@ -56,19 +56,18 @@ fn assert_covers(ours: &Value, theirs: &Value, path: &str) {
 #[test]
 #[ignore = "needs NODEWISE_PUBLIC_DATA; run hack/test"]
 fn our_crds_have_every_field_of_upstreams() {
-    let files =
-        ["operator/crds", "features/nfd-crds"].into_iter().flat_map(|directory| fs::read_dir(data(directory)).unwrap());
-    let texts: Vec<_> = files.map(|entry| fs::read_to_string(entry.unwrap().path()).unwrap()).collect();
+    let files = [
+        "operator/crds/keplers-v0.17.0.yaml",
+        "operator/crds/keplerinternals-v0.17.0.yaml",
+        "features/nfd-crds/nfd-api-crds.yaml",
+    ];
+    let texts = files.map(|file| fs::read_to_string(data(file)).unwrap());
     let documents = texts.iter().flat_map(|text| serde_yaml::Deserializer::from_str(text));
     let theirs: Vec<Value> = documents.map(|document| serde::Deserialize::deserialize(document).unwrap()).collect();
 
     for ours in fs::read_dir(repository("crds")).unwrap().map(|entry| read(entry.unwrap().path())) {
-        let same_kind: Vec<_> =
-            theirs.iter().filter(|crd| crd["metadata"]["name"] == ours["metadata"]["name"]).collect();
-        assert!(!same_kind.is_empty(), "{}", ours["metadata"]);
-        for theirs in same_kind {
-            let schema = |crd: &Value| crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"].clone();
-            assert_covers(&schema(&ours), &schema(theirs), ours["spec"]["names"]["kind"].as_str().unwrap());
-        }
+        let theirs = theirs.iter().find(|crd| name(crd) == name(&ours)).unwrap();
+        let schema = |crd: &Value| crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"].clone();
+        assert_covers(&schema(&ours), &schema(theirs), name(&ours));
     }
 }

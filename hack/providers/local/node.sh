@@ -118,6 +118,8 @@ kind: KubeletConfiguration
 authentication:
   x509: {clientCAFile: /etc/kubernetes/pki/ca.crt}
 cgroupDriver: cgroupfs
+# Nothing answers there, but without an address the kubelet warns about every pod.
+clusterDNS: [10.96.0.10]
 evictionHard: {imagefs.available: 0%, nodefs.available: 0%}
 failSwapOn: false
 imageGCHighThresholdPercent: 100
