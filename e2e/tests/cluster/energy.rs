@@ -55,7 +55,7 @@ fn prometheus_finds_the_busy_pods_watts() {
     // It spins on one CPU, so once it has run for a whole window it has about one CPU's part of the active power.
     let cpus_worth = r#"kepler_pod_cpu_watts{pod_name="busy", pod_namespace="default", state="running"}
         / on (node_name, zone) group_left kepler_node_cpu_active_watts
-        * on (instance) group_left (kepler_node_cpu_usage_ratio * on (instance) count by (instance) (kepler_node_cpu_info))"#;
+        * on (instance) group_left () (kepler_node_cpu_usage_ratio * on (instance) count by (instance) (kepler_node_cpu_info))"#;
     let (_, cpus) = first_answer(&format!("{cpus_worth} > 0.6"));
     assert!(cpus < 1.05, "{cpus}");
 
