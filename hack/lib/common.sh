@@ -25,7 +25,7 @@ die() {
 }
 
 has() {
-  command -v "$1" >/dev/null
+  type -P "$1" >/dev/null
 }
 
 # Prints the comment at the top of the running script, and ends with this status.
@@ -34,15 +34,20 @@ usage() {
   exit "$1"
 }
 
+# It may ask for a password, but only once.
 can_be_root() {
-  ((EUID == 0)) || has sudo
+  if [[ ! -v root_is_possible ]]; then
+    root_is_possible=false
+    if ((EUID == 0)) || { has sudo && sudo true; }; then root_is_possible=true; fi
+  fi
+  $root_is_possible
 }
 
 as_root() {
   if ((EUID == 0)); then
     "$@"
   else
-    has sudo || die "this needs root, and there is no sudo: $*"
+    can_be_root || die "this needs root, which sudo does not give you: $*"
     sudo -- env PATH="$PATH" "$@"
   fi
 }

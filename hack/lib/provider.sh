@@ -2,7 +2,7 @@
 # Chooses the provider of the test cluster, and loads it. A provider sets these:
 #
 #   PROVIDER_TOOLS, PROVIDER_NEEDS_ROOT
-#   cluster_is_up, cluster_create NODES, cluster_delete
+#   cluster_has_ebpf, cluster_is_up, cluster_create NODES, cluster_delete
 #   cluster_load ARCHIVE, cluster_run COMMAND..., cluster_node NODE COMMAND...
 
 export NODEWISE_CLUSTER=${NODEWISE_CLUSTER:-nodewise}
@@ -10,6 +10,8 @@ export NODEWISE_CLUSTER=${NODEWISE_CLUSTER:-nodewise}
   die "NODEWISE_CLUSTER must be at most 31 lower-case letters, digits and dashes, and start with a letter"
 
 readonly LOCAL_STATE=/var/lib/nodewise-cluster/$NODEWISE_CLUSTER KIND_STATE=$CACHE/kind/$NODEWISE_CLUSTER
+DOWN_COMMAND="hack/cluster down"
+[[ $NODEWISE_CLUSTER == nodewise ]] || DOWN_COMMAND="NODEWISE_CLUSTER=$NODEWISE_CLUSTER $DOWN_COMMAND"
 
 container_engine() {
   local engine
@@ -19,10 +21,12 @@ container_engine() {
   return 1
 }
 
-if [[ -d $LOCAL_STATE ]]; then
-  NODEWISE_PROVIDER=local
-elif [[ -d $KIND_STATE ]]; then
-  NODEWISE_PROVIDER=kind
+existing=
+[[ ! -d $KIND_STATE ]] || existing=kind
+[[ ! -d $LOCAL_STATE ]] || existing=local
+if [[ -n $existing ]]; then
+  [[ ${NODEWISE_PROVIDER:=$existing} == "$existing" ]] ||
+    die "the cluster $NODEWISE_CLUSTER exists on the $existing provider; first run: NODEWISE_PROVIDER=$existing $DOWN_COMMAND"
 elif [[ -z ${NODEWISE_PROVIDER:-} ]]; then
   NODEWISE_PROVIDER=local
   ! container_engine >/dev/null || NODEWISE_PROVIDER=kind
@@ -39,5 +43,5 @@ esac
 # with_cluster_config DIRECTORY COMMAND...: kubectl and Helm get the cluster's own files, and never the user's.
 with_cluster_config() {
   env --unset=HELM_{KUBE{CONTEXT,APISERVER,TOKEN,ASUSER,ASGROUPS,CAFILE},NAMESPACE,DRIVER} --unset=KUBERNETES_NAMESPACE \
-    NODEWISE_TEST_CLUSTER=1 KUBECONFIG="$1/kubeconfig" KUBECACHEDIR="$1/cache" HELM_{CACHE,CONFIG,DATA}_HOME="$1/helm" "${@:2}"
+    NODEWISE_TEST_CLUSTER=1 KUBERC=off KUBECONFIG="$1/kubeconfig" KUBECACHEDIR="$1/cache" HELM_{CACHE,CONFIG,DATA}_HOME="$1/helm" "${@:2}"
 }

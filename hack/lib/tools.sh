@@ -9,7 +9,7 @@ readonly KUBERNETES_VERSION=1.34.3 HELM_VERSION=4.2.0 ETCD_VERSION=3.6.5 KIND_VE
 
 declare -rA SYSTEM_PACKAGES=(
   [cc]=build-essential [clang]=clang [curl]=curl [readelf]=binutils [openssl]=openssl [ip]=iproute2
-  [iptables]=iptables [pgrep]=procps [systemctl]=systemd
+  [iptables]=iptables [pgrep]=procps [systemctl]=systemd [shellcheck]=shellcheck
   [aarch64-linux-gnu-gcc]="gcc-aarch64-linux-gnu libc6-dev-arm64-cross"
   [x86_64-linux-gnu-gcc]="gcc-x86-64-linux-gnu libc6-dev-amd64-cross"
 )
@@ -21,7 +21,7 @@ declare -rA CONDA_PACKAGES=(
 )
 declare -rA UNPACKED_PACKAGES=(
   [containerd]=containerd [runc]=runc [cni-plugins]=containernetworking-plugins [busybox]=busybox-static
-  [prometheus]=prometheus [promtool]=promtool [shellcheck]=shellcheck
+  [prometheus]=prometheus [promtool]=promtool
 )
 readonly UNPACKED=$CACHE/unpacked
 
@@ -33,8 +33,17 @@ cni_directory() {
   return 1
 }
 
-is_at_least() {
-  [[ $(printf '%s\n' "$1" "$2" | sort -V | sed -n 1p) == "$1" ]]
+require_cargo() {
+  has cargo && return
+  [[ -z ${SUDO_USER:-} ]] || die "cargo was not found. Run this as yourself: it calls sudo where it must"
+  die "cargo was not found; install Rust first"
+}
+
+# version_is OLDEST TOO_NEW COMMAND...: whether the first version that the command prints is in this range.
+version_is() {
+  local version
+  version=$("${@:3}" 2>/dev/null | grep -oE '[0-9]+\.[0-9]+' | sed -n 1p) || return 1
+  [[ $version != "$2" ]] && printf '%s\n' "$1" "$version" "$2" | sort --version-sort --check=quiet
 }
 
 is_usable() {
@@ -42,20 +51,26 @@ is_usable() {
     cni-plugins) cni_directory >/dev/null ;;
     rustfmt) cargo fmt --version &>/dev/null ;;
     clippy) cargo clippy --version &>/dev/null ;;
-    # It must be within one minor version of the server.
-    kubectl) has kubectl && is_at_least 1.33 "$(KUBECONFIG=/dev/null kubectl version --client | sed -n 's/^Client Version: v//p')" ;;
-    helm) has helm && is_at_least v3.14 "$(helm version --template '{{.Version}}')" ;;
+    kubectl) version_is 1.33 1.36 env KUBECONFIG=/dev/null kubectl version --client ;;
+    kube*) version_is 1.34 1.35 "$1" --version ;;
+    helm) version_is 3.14 5.0 helm version --short ;;
+    kind) version_is 0.27 2.0 kind version ;;
+    etcd) version_is 3.4 4.0 env --ignore-environment PATH="$PATH" etcd --version ;;
+    shellcheck) version_is 0.8 2.0 shellcheck --version ;;
+    containerd) version_is 1.6 3.0 containerd --version && has ctr && has containerd-shim-runc-v2 ;;
+    runc | prometheus | promtool) "$1" --version &>/dev/null ;;
     *) has "$1" ;;
   esac
 }
 
+# source_of TOOL [without-conda]
 source_of() {
-  if [[ -v SYSTEM_PACKAGES[$1] ]]; then
+  if [[ -v CONDA_PACKAGES[$1] && ${2:-} != without-conda ]] && { has micromamba || has conda; }; then
+    echo conda
+  elif [[ -v SYSTEM_PACKAGES[$1] ]]; then
     echo system
   elif [[ $1 == rustfmt || $1 == clippy ]]; then
     echo rustup
-  elif [[ -v CONDA_PACKAGES[$1] ]] && { has micromamba || has conda; }; then
-    echo conda
   elif [[ -v UNPACKED_PACKAGES[$1] ]]; then
     echo unpacked
   else
@@ -90,7 +105,7 @@ require() {
   done
   hash -r
   for tool; do
-    is_usable "$tool" || die "$tool is still missing; install it by hand and try again"
+    is_usable "$tool" || die "$tool still does not run, or has the wrong version; install it by hand and try again"
   done
 }
 
@@ -124,10 +139,8 @@ install_from_conda() {
     fi
     if [[ -x $prefix/bin/$tool ]]; then
       ln -sfr "$prefix/bin/$tool" "$CACHE/bin/"
-    elif [[ -v UNPACKED_PACKAGES[$tool] ]]; then
-      install_from_unpacked "$tool"
     else
-      install_from_makers "$tool"
+      "install_from_$(source_of "$tool" without-conda)" "$tool"
     fi
   done
 }

@@ -5,7 +5,13 @@ PROVIDER_TOOLS=(kind kubectl)
 PROVIDER_NEEDS_ROOT=false
 
 run_kind() {
-  KIND_EXPERIMENTAL_PROVIDER=$(container_engine) KUBECONFIG=$KIND_STATE/kubeconfig kind "$@" --name "$NODEWISE_CLUSTER"
+  local engine
+  engine=$(container_engine) || die "kind needs Docker or Podman, and neither is running"
+  KIND_EXPERIMENTAL_PROVIDER=$engine KUBECONFIG=$KIND_STATE/kubeconfig kind "$@" --name "$NODEWISE_CLUSTER"
+}
+
+cluster_has_ebpf() {
+  ! "$(container_engine)" info | grep -E '^ *rootless(: true)?$' >/dev/null
 }
 
 cluster_is_up() {
@@ -18,7 +24,8 @@ cluster_create() {
   # A cluster of this name that we did not make must not come to look like ours, and be deleted.
   [[ -z $(run_kind get nodes 2>/dev/null) ]] || die "kind has a cluster $NODEWISE_CLUSTER; set NODEWISE_CLUSTER to another name"
   mkdir -p "$KIND_STATE"
-  run_kind create cluster --wait 5m --config - <<<"{kind: Cluster, apiVersion: kind.x-k8s.io/v1alpha4, nodes: [$nodes]}"
+  run_kind create cluster --wait 5m --config - <<<"{kind: Cluster, apiVersion: kind.x-k8s.io/v1alpha4, nodes: [$nodes]}" ||
+    { rm -r "$KIND_STATE" && die "kind could not make the cluster; NODEWISE_PROVIDER=local needs no container engine"; }
 }
 
 cluster_delete() {

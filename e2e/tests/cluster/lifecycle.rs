@@ -20,6 +20,18 @@ fn crd_is_current() -> bool {
     get(CRD).pointer(NEW_FIELD).is_some()
 }
 
+/// Labels outlive a release, so their being there proves nothing about the one that runs now.
+fn assert_the_daemons_work() {
+    release::wait_until_working();
+    for node in nodes::names() {
+        let (object, label) = (format!("-n nodewise nodefeature {node}"), nodes::feature("kernel-version.full"));
+        run(&format!("kubectl delete {object} --ignore-not-found --wait=false"));
+        eventually_equal(|| exists(&object), &true);
+        run(&format!("kubectl label node {node} {label}-"));
+        eventually_equal(|| nodes::labels(&node).contains_key(&label), &true);
+    }
+}
+
 fn assert_nothing_of_the_release_is_left() {
     let ours = "-l app.kubernetes.io/instance=nodewise -A";
     let kinds =
@@ -38,7 +50,7 @@ fn install_upgrade_uninstall_and_install_again() {
     run(&format!(
         "helm install nodewise charts/nodewise -n nodewise --create-namespace --set image.repository={IMAGE} --wait"
     ));
-    release::wait_until_working();
+    assert_the_daemons_work();
     assert!(!run("helm get hooks nodewise -n nodewise").contains("apply-crds"), "fresh CRDs need no job");
     let (watch, _users) = (LabelWatch::start(), Temporary::new("-n default nodefeature users"));
     apply(
@@ -57,8 +69,11 @@ fn install_upgrade_uninstall_and_install_again() {
         eventually_equal(|| release::pods(component).iter().map(is_new).min(), &Some(true));
     }
     release::wait_until_working();
+    watch.assert_no_change();
+    assert_the_daemons_work();
 
     println!("uninstall");
+    let watch = LabelWatch::start();
     release::uninstall();
     assert!(!exists("kepler kepler"));
     assert_eq!(EXPORTERS_OBJECTS.map(exists), [false; 6]);
@@ -72,7 +87,11 @@ fn install_upgrade_uninstall_and_install_again() {
     run(&format!("helm package charts/nodewise --destination {}", directory.path().display()));
     release::try_deploy(&format!("{}/nodewise-{VERSION}.tgz", directory.path().display()), "--wait").unwrap();
     release::wait_until_working();
+    for node in nodes::names() {
+        eventually_equal(|| exists(&format!("-n nodewise nodefeature {node}")), &true);
+    }
     watch.assert_no_change();
+    assert_the_daemons_work();
 }
 
 #[test]

@@ -14,21 +14,27 @@ const COMPONENTS: [&str; 4] = ["exporter", "master", "operator", "worker"];
 struct Outage;
 
 impl Outage {
-    const RULE: &str = "FORWARD -p tcp --dport 6443 -j REJECT --reject-with tcp-reset";
-
     fn start() -> Self {
-        for node in nodes::names() {
-            nodes::run_in(&node, &format!("iptables -I {}", Self::RULE));
-        }
+        Self::edit_rules("-I");
         Self
+    }
+
+    /// On a node that runs the API server itself, pods reach it from their side of a veth pair.
+    fn edit_rules(action: &str) {
+        for node in nodes::names() {
+            for chain in ["FORWARD", "INPUT -i veth+"] {
+                nodes::run_in(
+                    &node,
+                    &format!("iptables {action} {chain} -p tcp --dport 6443 -j REJECT --reject-with tcp-reset"),
+                );
+            }
+        }
     }
 }
 
 impl Drop for Outage {
     fn drop(&mut self) {
-        for node in nodes::names() {
-            nodes::run_in(&node, &format!("iptables -D {}", Self::RULE));
-        }
+        Self::edit_rules("-D");
     }
 }
 
@@ -55,7 +61,8 @@ fn every_daemon_rides_out_an_outage_and_then_catches_up() {
     );
     run(&format!("kubectl -n nodewise delete nodefeature/{node} service/kepler"));
     sleep(Duration::from_secs(75));
-    assert!(!exists("-n nodewise service kepler"), "the outage is no outage");
+    assert!(!exists("-n nodewise service kepler"), "the operator was not cut off");
+    assert!(!exists(&format!("-n nodewise nodefeature {node}")), "the worker was not cut off");
     assert!(release::metrics(&release::pods("exporter")[0]).contains("kepler_pod_cpu_watts"));
     watch.assert_no_change();
 

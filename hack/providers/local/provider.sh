@@ -22,7 +22,13 @@ node_names() {
 }
 
 await() {
-  wait_until 120 "${@:2}" || die "$1 did not come up; see the logs under $LOCAL_STATE, and then run hack/cluster down"
+  wait_until 120 "${@:2}" && return
+  find "$LOCAL_STATE" -maxdepth 6 -name '*.log' -size +0 -exec tail --verbose --lines 5 {} + >&2
+  die "$1 did not come up; see the logs under $LOCAL_STATE, and then run: $DOWN_COMMAND"
+}
+
+cluster_has_ebpf() {
+  true
 }
 
 cluster_is_up() {
@@ -31,6 +37,10 @@ cluster_is_up() {
 
 cluster_create() {
   local n
+  # Only the real root of cgroup v2 lacks this file, and only that may both hold processes and give out controllers.
+  if (($1 > 0)) && [[ -e /sys/fs/cgroup/cgroup.type && -n $(</sys/fs/cgroup/cgroup.procs) ]]; then
+    die "nodes cannot get cgroups in this container; move its processes into a child of /sys/fs/cgroup, or run on the host"
+  fi
   mkdir -p "$LOCAL_STATE"
   # Its keys are root's alone, and it holds whatever set-user-id files the images have.
   chmod 700 "$LOCAL_STATE"
