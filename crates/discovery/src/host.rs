@@ -53,6 +53,15 @@ impl Host {
         self.if_present(path, self.read(path))
     }
 
+    /// The text of a cpufreq file. That of an offline CPU is missing, or refuses to be read.
+    #[cfg(target_arch = "x86_64")]
+    pub(crate) fn read_if_online(&self, path: &str) -> Result<Option<String>> {
+        match self.read_if_present(path) {
+            Err(error) if error.cause.kind() == ErrorKind::ResourceBusy => Ok(None),
+            result => result,
+        }
+    }
+
     /// The first of these files that can be read, else the most telling error.
     pub(crate) fn read_first(&self, first: &str, others: &[String]) -> Result<String> {
         others.iter().fold(self.read(first), |result, path| match result {

@@ -144,6 +144,11 @@ fn power_and_security_settings_become_labels() {
     );
     assert_eq!(root.labels("cpu-security.sev"), ["cpu-security.sev.enabled=true"]);
     assert_eq!(root.discover(&Features::default()).features.attribute("cpu.security", "sev.asids"), Some("500"));
+
+    let before = root.discover(&Features::default());
+    let file = root.0.path().join("sys/devices/system/cpu/cpufreq/policy0/affected_cpus");
+    fs::remove_file(&file).and_then(|()| fs::create_dir(&file)).unwrap();
+    assert_eq!(root.discover(&before.features).labels, before.labels);
 }
 
 #[test]

@@ -13,7 +13,7 @@ pub struct NodeZone {
     pub active: Energy,
     /// The rest. It is a remainder and not a baseline: at full load it is zero.
     pub idle: Energy,
-    /// The part of `active` that no known workload used, such as interrupts.
+    /// The part of `active` that no known workload used, such as interrupts, and all from a meter's outage.
     pub unattributed: Energy,
     /// The time that the latest energy covers, or nothing if the meter could not be read.
     pub span: Option<Duration>,
@@ -22,7 +22,7 @@ pub struct NodeZone {
 impl NodeZone {
     /// The mean power, in microwatts, of energy that was used in this zone's latest reading.
     pub fn microwatts(&self, energy: Energy) -> Option<u64> {
-        let span_ns = u64::try_from(self.span?.as_nanos()).ok().filter(|&span| span > 0)?;
+        let span_ns = self.span.map(nanoseconds).filter(|&span| span > 0)?;
         Some(scale(energy.latest, 1_000_000_000, span_ns))
     }
 }
@@ -111,21 +111,35 @@ impl<Process: Default, Container: Default, Pod: Default> Ledger<Process, Contain
     }
 
     fn split_readings(&mut self, readings: &[Option<Reading>]) {
-        let load = self.window.load;
+        let Window { duration, load } = self.window;
         self.zones.resize(readings.len().max(self.zones.len()), NodeZone::default());
         for (index, zone) in self.zones.iter_mut().enumerate() {
             for energy in [&mut zone.total, &mut zone.active, &mut zone.idle, &mut zone.unattributed] {
                 energy.latest = 0;
             }
             let reading = readings.get(index).copied().flatten();
-            zone.span = reading.map(|reading| reading.span);
-            let total = reading.map_or(0, |reading| reading.microjoules);
+            zone.span = reading.map(|_| duration);
+            let Some(Reading { microjoules, span }) = reading else { continue };
+
+            // After failed reads most of a reading is from earlier windows, and who ran in those is forgotten.
+            let total = if span > duration {
+                scale(microjoules, nanoseconds(duration), nanoseconds(span))
+            } else {
+                microjoules
+            };
+            for energy in [&mut zone.total, &mut zone.active, &mut zone.unattributed] {
+                energy.total = energy.total.saturating_add(microjoules - total);
+            }
             let active = scale(total, load.busy_ns, load.busy_ns.saturating_add(load.idle_ns));
             zone.total.add(total);
             zone.active.add(active);
             zone.idle.add(total - active);
         }
     }
+}
+
+fn nanoseconds(duration: Duration) -> u64 {
+    duration.as_nanos().try_into().unwrap_or(u64::MAX)
 }
 
 /// `value * numerator / denominator`, rounded down; zero if the denominator is.

@@ -60,6 +60,19 @@ fn an_idle_window_or_a_failed_reading_resets_nothing() {
 }
 
 #[test]
+fn energy_from_a_meters_outage_is_not_billed_to_whoever_runs_when_it_ends() {
+    let mut ledger: Ledger = Ledger::new(KEEP_ALL);
+    ledger.post(window(10), &[None], [container("during", 10, false)].into_iter());
+    let both_windows = Reading { microjoules: 200 * JOULE, span: Duration::from_secs(10) };
+    ledger.post(window(10), &[Some(both_windows)], [container("after", 10, true)].into_iter());
+
+    let zone = ledger.zones()[0];
+    assert_eq!(totals(&ledger.containers), [("after", 100), ("during", 0)]);
+    assert_eq!([zone.total, zone.unattributed].map(|energy| energy.total / JOULE), [200, 100]);
+    assert_eq!(zone.microwatts(zone.total), Some(20 * JOULE));
+}
+
+#[test]
 fn time_from_before_the_first_window_is_counted_but_not_billed() {
     let mut ledger: Ledger = Ledger::new(KEEP_ALL);
     ledger.post(window(5), &joules(100), [Charge { earlier_ns: 70 * SECOND, ..container("a", 1, true) }].into_iter());
@@ -115,7 +128,8 @@ fn the_books_balance_and_no_counter_falls() {
             let load = Load { cpus: 8, busy_ns: random.u64(..40 * SECOND), idle_ns: random.u64(..40 * SECOND) };
             let duration = Duration::from_millis(random.u64(1..9000));
             let readings = [(); 2].map(|()| {
-                (random.u8(..8) > 0).then(|| Reading { microjoules: random.u64(..5000 * JOULE), span: duration })
+                (random.u8(..8) > 0)
+                    .then(|| Reading { microjoules: random.u64(..5000 * JOULE), span: duration * random.u32(1..4) })
             });
             let charges: Vec<_> = (0..random.usize(..20))
                 .map(|_| {

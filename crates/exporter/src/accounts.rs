@@ -49,8 +49,15 @@ impl Accounts {
         Self { ledger: Ledger::new(retention), owners: HashMap::default(), node_name, with_processes }
     }
 
-    pub fn post(&mut self, window: Window, readings: &[Option<Reading>], usage: &[Usage], host: &impl Host) {
-        self.find_owners(usage, host);
+    pub fn post(
+        &mut self,
+        window: Window,
+        readings: &[Option<Reading>],
+        usage: &[Usage],
+        host: &impl Host,
+        pods: &Directory,
+    ) {
+        self.find_owners(usage, host, pods);
         let charges = usage.iter().map(|usage| {
             let owner = self.owners.get(&usage.cgroup);
             Charge {
@@ -66,8 +73,9 @@ impl Accounts {
 
         for owner in self.owners.values() {
             if let Some(account) = owner.container.as_ref().and_then(|found| self.ledger.containers.get_mut(&found.id))
+                && account.details.source.owner.as_ref() != Some(owner)
             {
-                account.details.source.owner.get_or_insert_with(|| owner.clone());
+                account.details.source.owner = Some(owner.clone());
             }
         }
         if self.with_processes {
@@ -75,14 +83,15 @@ impl Accounts {
                 self.label_process(usage, host);
             }
         }
+        self.name_workloads(pods);
     }
 
-    fn find_owners(&mut self, usage: &[Usage], host: &impl Host) {
+    fn find_owners(&mut self, usage: &[Usage], host: &impl Host, pods: &Directory) {
         let used: HashSet<CgroupId> = usage.iter().map(|usage| usage.cgroup).collect();
         self.owners.retain(|cgroup, _| used.contains(cgroup));
         for cgroup in used {
             if let Some(path) = host.cgroup_path(cgroup) {
-                self.owners.entry(cgroup).or_insert_with(|| Owner::of(path));
+                self.owners.entry(cgroup).or_insert_with(|| Owner::of(path)).choose_pod(|uid| pods.get(uid).is_some());
             }
         }
     }
@@ -109,7 +118,7 @@ impl Accounts {
     }
 
     /// Gives containers and pods the names that have become known. Energy is kept for a pod whose name comes late.
-    pub fn name_workloads(&mut self, pods: &Directory) {
+    fn name_workloads(&mut self, pods: &Directory) {
         for (id, details) in self.ledger.containers.details_mut() {
             let ContainerSource { owner: Some(owner), known } = &mut details.source else { continue };
             let pod = owner.pod.as_ref().and_then(|uid| pods.get(uid));

@@ -6,6 +6,8 @@ pub struct Owner {
     pub container: Option<Container>,
     /// The UID under which the kubelet runs the pod.
     pub pod: Option<String>,
+    /// Where a pod runs a cluster of its own, all the UIDs in the path.
+    nested_pods: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,9 +31,18 @@ impl Owner {
     pub fn of(path: &str) -> Self {
         let names = path.rsplit('/');
         let parents = names.clone().skip(1).chain([""]);
+        let pods: Vec<String> = names.clone().filter_map(pod_uid).collect();
         Self {
-            container: names.clone().zip(parents).find_map(|(name, parent)| container(name, parent)),
-            pod: names.clone().find_map(pod_uid),
+            container: names.zip(parents).find_map(|(name, parent)| container(name, parent)),
+            pod: pods.first().cloned(),
+            nested_pods: if pods.len() > 1 { pods } else { Vec::new() },
+        }
+    }
+
+    /// Of pods that nest, the owner is the one that belongs to our node. That may be the outer or the inner.
+    pub fn choose_pod(&mut self, is_ours: impl Fn(&str) -> bool) {
+        if let Some(uid) = self.nested_pods.iter().find(|uid| is_ours(uid)) {
+            self.pod = Some(uid.clone());
         }
     }
 }
@@ -88,7 +99,7 @@ mod tests {
             ("/docker-OUTER.scope/kubelet.slice/kubelet-kubepods-podU_D.slice/cri-containerd-ID.scope", "containerd"),
         ] {
             let container = Some(Container { id: "c".repeat(64), runtime });
-            assert_eq!(owner(shape), Owner { container, pod: Some(UID.to_owned()) }, "{shape}");
+            assert_eq!(owner(shape), Owner { container, pod: Some(UID.to_owned()), ..Owner::default() }, "{shape}");
         }
     }
 
@@ -104,7 +115,17 @@ mod tests {
             ("/system.slice/web.service/libpod-payload-ID", "podman"),
         ] {
             let container = Some(Container { id: "c".repeat(64), runtime });
-            assert_eq!(owner(shape), Owner { container, pod: None }, "{shape}");
+            assert_eq!(owner(shape), Owner { container, ..Owner::default() }, "{shape}");
+        }
+    }
+
+    #[test]
+    fn of_nested_pods_the_one_that_our_node_knows_is_the_owner() {
+        let inner = "5".repeat(32);
+        for known in [UID, &inner] {
+            let mut owner = owner(&format!("/kubepods/podUID/OUTER/kubepods/pod{inner}/ID"));
+            owner.choose_pod(|uid| uid == known);
+            assert_eq!(owner.pod.as_deref(), Some(known));
         }
     }
 
@@ -118,7 +139,7 @@ mod tests {
     #[test]
     fn a_runtimes_helper_belongs_to_its_pod_and_a_static_pod_is_known_by_its_hash() {
         let helper = owner("/kubepods.slice/kubepods-podU_D.slice/crio-conmon-ID.scope");
-        assert_eq!(helper, Owner { container: None, pod: Some(UID.to_owned()) });
+        assert_eq!(helper, Owner { container: None, pod: Some(UID.to_owned()), ..Owner::default() });
         assert_eq!(owner(&format!("/kubepods/pod{}/ID", "5".repeat(32))).pod, Some("5".repeat(32)));
     }
 }

@@ -38,12 +38,12 @@ async fn serve(args: &Args) -> anyhow::Result<()> {
 
     // Scrapes wait in the sockets' queues until there is a first window to show.
     let monitor = Monitor::start(args, pods)?;
-    let exposition = monitor.exposition();
+    let (exposition, is_healthy) = (monitor.exposition(), monitor.health());
     std::thread::Builder::new().name("monitor".to_owned()).spawn(|| monitor.run()).context("cannot start a thread")?;
 
     let readiness = Readiness::default();
     readiness.set_ready();
-    let routes = Routes::new(readiness, move || lock(&exposition).body());
+    let routes = Routes::new(readiness, move || lock(&exposition).body()).with_health(is_healthy);
     for server in servers {
         server.spawn(routes.clone());
     }

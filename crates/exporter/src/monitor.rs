@@ -28,6 +28,8 @@ pub struct Monitor {
     /// When the open window began, and its load up to the last try at closing it.
     opened: Instant,
     open_load: Load,
+    /// When a window was last booked.
+    closed: Arc<Mutex<Instant>>,
     interval: Duration,
     pods: Arc<Mutex<Directory>>,
     exposition: Arc<Mutex<Exposition>>,
@@ -58,7 +60,7 @@ impl Monitor {
         let (node_name, levels) = (args.node_name(), args.levels());
 
         let mut accounts = Accounts::new(node_name.clone(), args.retention(), levels.contains(&Level::Process));
-        accounts.post(Window::default(), &[], &machine.sampler.sample()?, &machine);
+        accounts.post(Window::default(), &[], &machine.sampler.sample()?, &machine, &Directory::default());
         let (opened, load, meters) = (Instant::now(), LoadReader::open(&args.procfs)?, find_meters(&args.sysfs, &cpus));
 
         let zones: Vec<_> = meters.iter().map(|watched| watched.meter.zone().clone()).collect();
@@ -69,6 +71,7 @@ impl Monitor {
             meters,
             opened,
             open_load: Load::default(),
+            closed: Arc::new(Mutex::new(opened)),
             interval: args.interval,
             pods,
             exposition: Arc::new(Mutex::new(exposition)),
@@ -81,6 +84,14 @@ impl Monitor {
 
     pub fn exposition(&self) -> Arc<Mutex<Exposition>> {
         Arc::clone(&self.exposition)
+    }
+
+    /// Says no once samples have stopped. A read that hangs in the kernel cannot be given a deadline, so the only
+    /// cure is a restart.
+    pub fn health(&self) -> impl Fn() -> bool + use<> {
+        let (closed, patience) =
+            (Arc::clone(&self.closed), self.interval.saturating_mul(10).max(Duration::from_secs(5)));
+        move || lock(&closed).elapsed() < patience
     }
 
     pub fn run(mut self) -> ! {
@@ -110,11 +121,10 @@ impl Monitor {
         lost.inc_by(self.machine.sampler.lost_events().saturating_sub(lost.get()));
 
         let mut exposition = lock(&self.exposition);
-        let accounts = exposition.update();
-        accounts.post(window, &readings, &usage, &self.machine);
         let mut pods = lock(&self.pods);
-        accounts.name_workloads(&pods);
+        exposition.update().post(window, &readings, &usage, &self.machine, &pods);
         pods.age();
+        *lock(&self.closed) = now;
         Ok(())
     }
 }

@@ -107,7 +107,7 @@ fn promtool_accepts_the_output() {
 }
 
 #[test]
-fn a_meter_replaces_the_estimate_and_its_joules_add_up() {
+fn a_meter_replaces_the_estimate_and_when_it_hangs_no_stale_watts_are_served() {
     let sysfs = tempfile::tempdir().unwrap();
     let with_fixture = || Exporter::start(Command::new(BINARY).arg("--host.sysfs").arg(sysfs.path()));
     assert!(sum(&with_fixture().metrics(), "kepler_node_cpu_watts", "zone=\"estimate\"") > 0.0);
@@ -128,6 +128,11 @@ fn a_meter_replaces_the_estimate_and_its_joules_add_up() {
         (total("kepler_node_cpu_active_joules_total") + total("kepler_node_cpu_idle_joules_total") - 5.0).abs() < 1e-9
     );
     assert!(!metrics.contains("zone=\"estimate\""));
+
+    // A read of a pipe that nobody writes to hangs, as one of a broken device may.
+    assert!(Command::new("mkfifo").arg(zone.join("next")).status().unwrap().success());
+    fs::rename(zone.join("next"), zone.join("energy_uj")).unwrap();
+    exporter.wait_for(|body| body == "stalled\n");
 }
 
 #[test]

@@ -7,9 +7,10 @@ use kube::core::PartialObjectMeta;
 use kube::runtime::watcher::{Config, Event};
 use kube::{Api, Client};
 use nodewise_api_nfd::names::NODE_NAME_LABEL;
-use nodewise_runtime::cluster::{CallError, watch};
+use nodewise_runtime::cluster::CallError;
 use nodewise_runtime::http::Readiness;
 use nodewise_runtime::metrics::Metrics;
+use nodewise_runtime::watch::watch;
 use prometheus::IntCounter;
 use tokio::time::Instant;
 
@@ -115,6 +116,7 @@ impl Controller {
             Err(error) => {
                 tracing::warn!(node = task.node_name, %error, "cannot update a node; trying again");
                 self.failures.inc();
+                self.view.prolong_hold(&key, Instant::now());
                 self.queue.failed(key);
             }
         }

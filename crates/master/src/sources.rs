@@ -59,7 +59,12 @@ impl Sources {
 
     pub fn merged(&self, node: &str, own_namespace: &str) -> StringMap {
         let objects = self.by_node.get(node).into_iter().flatten();
-        merge(objects.map(|(id, labels)| Source { namespace: &id.namespace, name: &id.name, labels }), own_namespace)
+        let sources = objects.map(|(id, labels)| Source { namespace: &id.namespace, name: &id.name, labels });
+        let (labels, left_out) = merge(sources, own_namespace);
+        if left_out > 0 {
+            tracing::warn!(node, left_out, "a node's NodeFeatures ask for more labels than its annotation can list");
+        }
+        labels
     }
 }
 

@@ -63,7 +63,7 @@ async fn wanted_now(client: &Client, node_name: &str) -> Result<StringMap, CallE
         name: &object.name.name,
         labels: &object.request.labels,
     });
-    Ok(merge(sources, client.default_namespace()))
+    Ok(merge(sources, client.default_namespace()).0)
 }
 
 #[cfg(test)]

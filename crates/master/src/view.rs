@@ -20,6 +20,8 @@ use crate::sources::{Entry, Sources};
 const FIRST_REPORT_GRACE: Duration = Duration::from_mins(1);
 /// A running worker replaces its deleted object within a second or two.
 const REPUBLISH_GRACE: Duration = Duration::from_secs(5);
+/// After an outage, a worker may wait this long before its next try.
+const OUTAGE_GRACE: Duration = Duration::from_secs(40);
 
 pub struct View {
     own_namespace: String,
@@ -165,14 +167,23 @@ impl View {
         let is_synced = self.is_synced();
         let node = self.nodes.get_mut(key).filter(|_| is_synced)?;
         let worker = ObjectName { namespace: self.own_namespace.clone(), name: node.name.clone() };
-        node.hold.take_if(|hold| hold.until <= now || self.sources.contains(&worker));
+        node.hold.take_if(|_| self.sources.contains(&worker));
 
         let wanted = Owned::of_labels(self.sources.merged(key, &self.own_namespace));
-        (self.hasher.hash_one(&wanted) != node.fingerprint).then(|| Task {
-            node_name: node.name.clone(),
-            wanted: wanted.labels,
-            hold: node.hold.clone(),
-        })
+        if self.hasher.hash_one(&wanted) == node.fingerprint {
+            node.hold.take_if(|hold| hold.until <= now);
+            return None;
+        }
+        // One that has run out is kept until the node is right, in case the API server turns out to be away.
+        let hold = node.hold.clone().filter(|hold| hold.until > now);
+        Some(Task { node_name: node.name.clone(), wanted: wanted.labels, hold })
+    }
+
+    /// An update has failed. A worker that we wait for may be unable to write too, so it gets more time.
+    pub fn prolong_hold(&mut self, key: &str, now: Instant) {
+        if let Some(hold) = self.nodes.get_mut(key).and_then(|node| node.hold.as_mut()) {
+            hold.until = hold.until.max(now + OUTAGE_GRACE);
+        }
     }
 }
 

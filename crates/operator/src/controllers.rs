@@ -13,8 +13,8 @@ use kube::runtime::reflector::ObjectRef;
 use kube::runtime::watcher;
 use kube::{Api, ResourceExt};
 use nodewise_api_kepler::{Kepler, KeplerInternal};
-use nodewise_runtime::cluster::report_watch_error;
 use nodewise_runtime::http::Readiness;
+use nodewise_runtime::watch::report_watch_error;
 
 use crate::context::{Context, Error, Kind};
 use crate::internal::objects::MANAGED_BY;

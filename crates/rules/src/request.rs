@@ -5,7 +5,9 @@ use nodewise_api_nfd::names::{FEATURE_PREFIX, PROFILE_PREFIX};
 use nodewise_api_nfd::syntax::{SyntaxError, check_key, check_value};
 
 /// Every key is listed in one annotation, and all of a node's annotations must fit in 256 KiB.
-const MAX_KEY_BYTES: usize = 128 * 1024;
+const MAX_NODE_KEY_BYTES: usize = 192 * 1024;
+/// No one object may crowd the others out.
+const MAX_KEY_BYTES: usize = 64 * 1024;
 
 /// Why a label is not set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -17,7 +19,7 @@ pub enum Refusal {
     #[error("under kubernetes.io, only {FEATURE_PREFIX}, {PROFILE_PREFIX} and their subdomains may be used")]
     Reserved,
     /// The object asks for too much.
-    #[error("the keys of one object must fit in 128 KiB")]
+    #[error("the keys of one object must fit in 64 KiB")]
     TooMany,
 }
 
@@ -77,16 +79,22 @@ pub struct Source<'a> {
     pub labels: &'a StringMap,
 }
 
-/// The labels that a node should have.
+/// The labels that a node should have, and the number of others for which it has no room.
 ///
 /// The order is upstream's: the master's own namespace first, then by name, then by namespace. The last one wins, so
 /// a third party overrides the worker.
-pub fn merge<'a>(sources: impl IntoIterator<Item = Source<'a>>, own_namespace: &str) -> StringMap {
+pub fn merge<'a>(sources: impl IntoIterator<Item = Source<'a>>, own_namespace: &str) -> (StringMap, usize) {
     let mut sources: Vec<_> = sources.into_iter().collect();
     sources.sort_unstable_by_key(|source| (source.namespace != own_namespace, source.name, source.namespace));
-    let mut merged = StringMap::new();
-    for source in sources {
-        merged.extend(source.labels.iter().map(|(key, value)| (key.clone(), value.clone())));
+    let (mut merged, mut key_bytes, mut left_out) = (StringMap::new(), 0, 0);
+    for (key, value) in sources.iter().flat_map(|source| source.labels) {
+        let needed = if merged.contains_key(key) { 0 } else { key.len() + 1 };
+        if key_bytes + needed > MAX_NODE_KEY_BYTES {
+            left_out += 1;
+        } else {
+            key_bytes += needed;
+            merged.insert(key.clone(), value.clone());
+        }
     }
-    merged
+    (merged, left_out)
 }

@@ -39,10 +39,19 @@ fn only_reserved_prefixes_and_bad_syntax_are_refused() {
 }
 
 #[test]
-fn one_object_cannot_overflow_the_annotation() {
-    let request = Request::new((0..30_000).map(|n| (format!("example.com/{n}"), String::new())).collect(), map(""));
-    assert_eq!(request.refused.last().map(|(_, refusal)| *refusal), Some(Refusal::TooMany));
-    assert!((127 << 10..=128 << 10).contains(&Owned::of_labels(request.labels).annotation.unwrap().len()));
+fn neither_one_object_nor_many_can_overflow_the_annotation_or_crowd_out_the_worker() {
+    let greedy = ["a", "b", "c", "d", "e"].map(|name| {
+        let request =
+            Request::new((0..10_000).map(|n| (format!("{name}.example.com/{n}"), String::new())).collect(), map(""));
+        assert_eq!(request.refused.last().map(|(_, refusal)| *refusal), Some(Refusal::TooMany));
+        (name, request.labels)
+    });
+    let workers = ("own", map("F/workers=1"));
+    let sources = greedy.iter().chain([&workers]).map(|(name, labels)| Source { namespace: name, name, labels });
+
+    let (labels, left_out) = merge(sources, "own");
+    assert!(left_out > 0 && labels.contains_key("feature.node.kubernetes.io/workers"));
+    assert!((191 << 10..=192 << 10).contains(&Owned::of_labels(labels).annotation.unwrap().len()));
 }
 
 #[test]
@@ -54,7 +63,7 @@ fn the_own_namespace_comes_first_then_names_then_namespaces_and_the_last_wins() 
         ("own", "z", map("1=own 2=own 3=own 4=own")),
     ];
     let sources = requests.iter().map(|(namespace, name, labels)| Source { namespace, name, labels });
-    assert_eq!(merge(sources, "own"), map("1=b-y 2=a-y 3=c-x 4=own"));
+    assert_eq!(merge(sources, "own"), (map("1=b-y 2=a-y 3=c-x 4=own"), 0));
 }
 
 #[test]

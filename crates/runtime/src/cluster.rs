@@ -1,15 +1,11 @@
-//! The Kubernetes client, with a deadline on every call and watches that outlive an outage.
+//! The Kubernetes client, with a deadline on every call.
 
-use std::fmt::Debug;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Context;
-use futures::{Stream, StreamExt};
 use kube::config::{KubeConfigOptions, Kubeconfig};
-use kube::runtime::{WatchStreamExt, watcher};
-use kube::{Api, Client, Config, Resource};
-use serde::de::DeserializeOwned;
+use kube::{Client, Config};
 
 use crate::log::chain;
 
@@ -103,26 +99,6 @@ pub async fn call_if_found<T>(request: impl Future<Output = kube::Result<T>>) ->
     match call(request).await {
         Err(error) if error.is_not_found() => Ok(None),
         result => result.map(Some),
-    }
-}
-
-/// Lists in pages and then watches, for ever. Errors are logged and retried with backoff.
-pub fn watch<K>(api: Api<K>, config: watcher::Config) -> impl Stream<Item = watcher::Event<K>> + Send + Unpin
-where
-    K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + 'static,
-{
-    let events = watcher(api, config).default_backoff().filter_map(|event| {
-        std::future::ready(event.map_err(|error| report_watch_error(&K::plural(&()), &error)).ok())
-    });
-    events.boxed()
-}
-
-/// Logs why a watch on `resources` broke. An expired resource version is routine, and only causes a new list.
-pub fn report_watch_error(resources: &str, error: &watcher::Error) {
-    if matches!(error, watcher::Error::WatchError(status) if status.code == 410) {
-        tracing::debug!(resources, "the watch expired; listing again");
-    } else {
-        tracing::warn!(resources, error = chain(error), "the watch failed; trying again");
     }
 }
 

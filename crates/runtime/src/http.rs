@@ -51,13 +51,20 @@ impl Readiness {
 #[derive(Clone)]
 pub struct Routes {
     readiness: Readiness,
+    is_healthy: Arc<dyn Fn() -> bool + Send + Sync>,
     metrics: Arc<dyn Fn() -> Bytes + Send + Sync>,
 }
 
 impl Routes {
     /// `metrics` gives the body of `/metrics`. It runs on the server's thread, so it must not wait for I/O.
     pub fn new(readiness: Readiness, metrics: impl Fn() -> Bytes + Send + Sync + 'static) -> Self {
-        Self { readiness, metrics: Arc::new(metrics) }
+        Self { readiness, is_healthy: Arc::new(|| true), metrics: Arc::new(metrics) }
+    }
+
+    /// Makes every route fail while `is_healthy` says no, so that stale numbers do not pass for fresh ones.
+    #[must_use]
+    pub fn with_health(self, is_healthy: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        Self { is_healthy: Arc::new(is_healthy), ..self }
     }
 
     fn answer(&self, method: &Method, path: &str) -> Response<Full<Bytes>> {
@@ -67,6 +74,7 @@ impl Routes {
             return refusal;
         }
         match path {
+            _ if !(self.is_healthy)() => reply(StatusCode::SERVICE_UNAVAILABLE, TEXT, "stalled\n"),
             "/metrics" => reply(StatusCode::OK, METRICS, (self.metrics)()),
             "/readyz" if !self.readiness.0.load(Ordering::Relaxed) => {
                 reply(StatusCode::SERVICE_UNAVAILABLE, TEXT, "not ready; the log says why\n")

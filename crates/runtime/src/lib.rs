@@ -6,6 +6,7 @@ pub mod flags;
 pub mod http;
 pub mod log;
 pub mod metrics;
+pub mod watch;
 
 /// The version of every Nodewise binary.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -8,7 +8,8 @@ use kube::runtime::watcher::{Config, Event};
 use kube::{Api, Client};
 use nodewise_api_nfd::{Features, NodeFeature};
 use nodewise_discovery::Discovery;
-use nodewise_runtime::cluster::{call, watch};
+use nodewise_runtime::cluster::call;
+use nodewise_runtime::watch::watch;
 
 use crate::object;
 

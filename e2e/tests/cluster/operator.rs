@@ -130,9 +130,13 @@ fn a_namespace_that_refuses_the_exporter_gets_a_condition_with_the_fix() {
         || ["strict", "nodewise"].map(|place| exists(&format!("-n {place} daemonset trial"))),
         &[false, true],
     );
+
+    // The operator's rights there go with the namespace, and that must hold up nothing else.
+    drop(namespace);
+    patch(TRIAL, &json!({"spec": {"exporter": {"deployment": {"port": 9104}}}}));
+    wait_for_condition(TRIAL, "Reconciled", "True ReconcileSuccess");
     drop(internal);
     release::deploy("");
-    drop(namespace);
 }
 
 #[test]

@@ -48,8 +48,7 @@ fn post(exposition: &mut Exposition, usage: &[Usage], pods: &Directory) -> Vec<S
     let duration = Duration::from_secs(2);
     let window = Window { duration, load: Load { cpus: 4, busy_ns: 3 * SECOND, idle_ns: 5 * SECOND } };
     let readings = [Some(Reading { microjoules: 80_000_000, span: duration })];
-    exposition.update().post(window, &readings, usage, &Machine(format!("/kubepods/pod{POD}/{CONTAINER}")));
-    exposition.update().name_workloads(pods);
+    exposition.update().post(window, &readings, usage, &Machine(format!("/kubepods/pod{POD}/{CONTAINER}")), pods);
     let text = String::from_utf8(exposition.body().into()).unwrap().replace(POD, "UID").replace(CONTAINER, "ID");
     text.lines().filter(|line| !line.starts_with('#') && !line.starts_with("build_info")).map(str::to_owned).collect()
 }

@@ -80,7 +80,7 @@ impl Directory {
 pub async fn follow(client: Client, node_name: String, directory: Arc<Mutex<Directory>>) {
     // Any version lets the server answer from its cache, which is indexed by node.
     let config = watcher::Config::default().fields(&format!("spec.nodeName={node_name}")).any_semantic();
-    let mut events = nodewise_runtime::cluster::watch(Api::<Pod>::all(client), config);
+    let mut events = nodewise_runtime::watch::watch(Api::<Pod>::all(client), config);
     while let Some(event) = events.next().await {
         lock(&directory).apply(event);
     }

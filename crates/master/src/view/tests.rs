@@ -85,3 +85,16 @@ fn a_worker_gets_a_moment_to_replace_its_deleted_object() {
     view.observe_source(Event::Apply(source("own", &[])), now);
     assert_eq!(view.task("n", now).unwrap().hold, None);
 }
+
+#[test]
+fn time_in_which_the_api_server_is_away_does_not_count_against_a_worker() {
+    let now = Instant::now();
+    let mut view = synced(node(&["a"]), vec![source("own", &["a"])], now);
+    view.observe_source(Event::Delete(source("own", &["a"])), now);
+    let later = now + REPUBLISH_GRACE;
+    assert_eq!(view.task("n", later).unwrap().hold, None);
+
+    view.prolong_hold("n", later);
+    assert_eq!(view.task("n", later).unwrap().hold.unwrap().until, later + OUTAGE_GRACE);
+    assert!(OUTAGE_GRACE > nodewise_runtime::cluster::retry_delay(u32::MAX));
+}

@@ -25,8 +25,8 @@ pub async fn reconcile(all: &[Arc<KeplerInternal>], context: &Context) -> Result
     deployed.sort_by_key(|internal| &internal.metadata.name);
 
     if deployed.is_empty() {
-        delete(&bindings, NAME, is_ours).await?;
-        delete(&roles, NAME, is_ours).await?;
+        delete(&bindings, NAME, is_still_owned).await?;
+        delete(&roles, NAME, is_still_owned).await?;
     } else {
         apply(&roles, &role(&deployed), is_ours).await?;
         apply(&bindings, &binding(&deployed), is_ours).await?;
@@ -36,6 +36,11 @@ pub async fn reconcile(all: &[Arc<KeplerInternal>], context: &Context) -> Result
 
 fn is_ours<K: Resource>(object: &K) -> bool {
     object.labels().get(MANAGED_BY.0).is_some_and(|manager| manager == MANAGED_BY.1)
+}
+
+/// One with no owner was orphaned on purpose, together with an exporter that still needs it.
+fn is_still_owned<K: Resource>(object: &K) -> bool {
+    is_ours(object) && !object.owner_references().is_empty()
 }
 
 fn metadata(owners: &[&KeplerInternal]) -> ObjectMeta {

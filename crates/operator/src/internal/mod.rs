@@ -6,6 +6,7 @@ pub mod objects;
 use std::sync::Arc;
 use std::time::Duration;
 
+use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::apps::v1::DaemonSet;
 use k8s_openapi::api::core::v1::{Event, Service, ServiceAccount};
 use kube::api::ListParams;
@@ -15,7 +16,7 @@ use nodewise_api_kepler::KeplerInternal;
 use nodewise_runtime::cluster::call;
 
 use crate::conditions::{Report, Verdict, lacks_pods, refusal_message};
-use crate::context::{self, Context, Error, apply, delete, is_owned_by, keeps_dependents, set_finalizer};
+use crate::context::{self, Context, Error, Kind, apply, delete, is_owned_by, keeps_dependents, set_finalizer};
 
 /// Events are not watched, so while pods are missing we ask this often why.
 const MISSING_PODS_RECHECK: Duration = Duration::from_secs(10);
@@ -60,29 +61,40 @@ pub async fn reconcile(
 
 async fn deploy(internal: &KeplerInternal, all: &[Arc<KeplerInternal>], context: &Context) -> Result<DaemonSet, Error> {
     let (client, namespace) = (&context.client, &internal.spec.exporter.deployment.namespace);
+    // An exporter that is left in an earlier namespace would bill every node twice.
+    for other in context.settings.namespaces.iter().filter(|other| *other != namespace) {
+        remove(internal, other, client).await?;
+    }
+    access::reconcile(all, context).await?;
     if !context.settings.namespaces.contains(namespace) {
         return Err(Error::Namespace(namespace.clone()));
     }
     let (account, service) = (objects::service_account(internal), objects::service(internal));
     apply(&Api::namespaced(client.clone(), namespace), &account, |found| objects::is_for(found, internal)).await?;
-    access::reconcile(all, context).await?;
     apply(&Api::namespaced(client.clone(), namespace), &service, |found| objects::is_for(found, internal)).await?;
-    // An exporter that is left in an earlier namespace would bill every node twice.
-    for other in context.settings.namespaces.iter().filter(|other| *other != namespace) {
-        remove(internal, other, client).await?;
-    }
     let daemon_set = objects::daemon_set(internal, &context.settings);
     apply(&Api::namespaced(client.clone(), namespace), &daemon_set, |found| objects::is_for(found, internal)).await
 }
 
+/// Our rights in a namespace go when it is deleted, and then so has everything in it.
 async fn remove(internal: &KeplerInternal, namespace: &str, client: &Client) -> Result<(), Error> {
-    let name = internal.name_any();
-    delete(&Api::<DaemonSet>::namespaced(client.clone(), namespace), &name, |found| is_owned_by(found, internal))
-        .await?;
-    delete(&Api::<Service>::namespaced(client.clone(), namespace), &name, |found| is_owned_by(found, internal)).await?;
-    delete(&Api::<ServiceAccount>::namespaced(client.clone(), namespace), &name, |found| is_owned_by(found, internal))
-        .await?;
-    Ok(())
+    let removal = async {
+        remove_one::<DaemonSet>(internal, namespace, client).await?;
+        remove_one::<Service>(internal, namespace, client).await?;
+        remove_one::<ServiceAccount>(internal, namespace, client).await
+    };
+    match removal.await {
+        Err(Error::Call { cause, .. }) if cause.is_forbidden() => Ok(()),
+        result => result,
+    }
+}
+
+async fn remove_one<K>(internal: &KeplerInternal, namespace: &str, client: &Client) -> Result<(), Error>
+where
+    K: Kind<Scope = NamespaceResourceScope>,
+{
+    let api = Api::<K>::namespaced(client.clone(), namespace);
+    delete(&api, &internal.name_any(), |found| is_owned_by(found, internal)).await.map(drop)
 }
 
 /// An exporter from an earlier pass may still be running.

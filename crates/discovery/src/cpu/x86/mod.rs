@@ -54,8 +54,10 @@ fn p_states(host: &Host) -> Result<Feature> {
 fn common_governor(host: &Host) -> Result<Option<String>> {
     let mut governors = BTreeSet::new();
     for policy in host.list(&format!("{SYSTEM}/cpufreq"))?.iter().filter(|name| name.starts_with("policy")) {
-        // The policy of an offline CPU is empty, or refuses to be read.
-        if host.read(&format!("{SYSTEM}/cpufreq/{policy}/affected_cpus")).is_ok_and(|cpus| !cpus.is_empty()) {
+        if host
+            .read_if_online(&format!("{SYSTEM}/cpufreq/{policy}/affected_cpus"))?
+            .is_some_and(|cpus| !cpus.is_empty())
+        {
             governors.insert(host.read(&format!("{SYSTEM}/cpufreq/{policy}/scaling_governor"))?);
         }
     }
@@ -113,9 +115,12 @@ fn security(host: &Host) -> Result<Feature> {
 /// Speed Select shows as cores whose base frequency is above the processor's nominal one.
 fn speed_select(host: &Host) -> Result<Feature> {
     let nominal_mhz = cpuid().get(0x16, 0, Eax);
-    let is_faster = |cpu: &String| {
-        let text = host.read(&format!("{CPUS}/{cpu}/cpufreq/base_frequency"));
-        text.is_ok_and(|text| text.parse::<u32>().is_ok_and(|khz| khz / 1000 > nominal_mhz))
-    };
-    Ok(Feature::attributes([("bf.enabled", true_if(nominal_mhz > 0 && host.list(CPUS)?.iter().any(is_faster)))]))
+    let mut has_faster_cores = false;
+    for cpu in host.list(CPUS)? {
+        let khz = host
+            .read_if_online(&format!("{CPUS}/{cpu}/cpufreq/base_frequency"))?
+            .and_then(|text| text.parse::<u32>().ok());
+        has_faster_cores |= khz.is_some_and(|khz| khz / 1000 > nominal_mhz);
+    }
+    Ok(Feature::attributes([("bf.enabled", true_if(nominal_mhz > 0 && has_faster_cores))]))
 }
