@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Context;
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
 
 use crate::log::chain;
@@ -34,8 +34,14 @@ impl ClusterArgs {
 /// Its default namespace is `$KUBERNETES_NAMESPACE`, else the context's or the pod's.
 pub async fn connect(kubeconfig: Option<&Path>) -> anyhow::Result<Client> {
     let mut config = match kubeconfig {
-        Some(path) => load(path).await.with_context(|| format!("cannot use the kubeconfig {}", path.display()))?,
-        None => Config::infer().await.context("found neither a kubeconfig nor a pod's service account")?,
+        Some(path) => load(path)
+            .await
+            .map_err(without_excerpt)
+            .with_context(|| format!("cannot use the kubeconfig {}", path.display()))?,
+        None => Config::infer()
+            .await
+            .map_err(without_excerpt)
+            .context("found no usable kubeconfig, and no pod's service account")?,
     };
     if let Some(namespace) = std::env::var("KUBERNETES_NAMESPACE").ok().filter(|name| !name.is_empty()) {
         config.default_namespace = namespace;
@@ -45,8 +51,13 @@ pub async fn connect(kubeconfig: Option<&Path>) -> anyhow::Result<Client> {
     Client::try_from(config).context("cannot make a Kubernetes client")
 }
 
-async fn load(path: &Path) -> anyhow::Result<Config> {
-    Ok(Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &KubeConfigOptions::default()).await?)
+async fn load(path: &Path) -> Result<Config, KubeconfigError> {
+    Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &KubeConfigOptions::default()).await
+}
+
+/// After its first line, a parser's error quotes the file, and a kubeconfig holds credentials.
+fn without_excerpt(error: impl std::error::Error) -> anyhow::Error {
+    anyhow::Error::msg(chain(&error).lines().next().unwrap_or_default().to_owned())
 }
 
 /// Why a request failed.
@@ -120,6 +131,14 @@ mod tests {
     async fn a_missing_kubeconfig_is_named() {
         let error = connect(Some(Path::new("/no/such/file"))).await.err().unwrap();
         assert_eq!(error.to_string(), "cannot use the kubeconfig /no/such/file");
+    }
+
+    #[tokio::test]
+    async fn a_broken_kubeconfig_is_located_but_not_quoted() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, "users:\n- name: a\n  user:\n    token: hunter2\n\tbroken: [\n").unwrap();
+        let message = format!("{:#}", connect(Some(file.path())).await.err().unwrap());
+        assert!(message.contains("line 4") && !message.contains("hunter2"), "{message}");
     }
 
     #[test]

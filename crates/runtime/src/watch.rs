@@ -62,6 +62,8 @@ fn is_refusal_of_version(error: &watcher::Error) -> bool {
 pub fn report_watch_error(resources: &str, error: &watcher::Error) {
     if matches!(error, watcher::Error::WatchError(status) if status.code == 410) {
         tracing::debug!(resources, "the watch expired; listing again");
+    } else if matches!(error, watcher::Error::InitialListFailed(kube::Error::Api(status)) if status.code == 404) {
+        tracing::warn!(resources, "the cluster lacks our CRDs; install them with: nodewise-operator apply-crds");
     } else {
         tracing::warn!(resources, error = chain(error), "the watch failed; trying again");
     }
