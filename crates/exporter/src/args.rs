@@ -73,7 +73,7 @@ impl Args {
     }
 
     pub fn node_name(&self) -> String {
-        self.node_name.clone().filter(|name| !name.is_empty()).unwrap_or_else(nodewise_runtime::host_name)
+        nodewise_runtime::node_name(self.node_name.as_deref())
     }
 
     pub fn retention(&self) -> Retention {

@@ -26,10 +26,8 @@ pub struct Monitor {
     load: LoadReader,
     meters: Vec<WatchedMeter>,
     /// When the open window began, and its load up to the last try at closing it.
-    opened: Instant,
+    opened: Arc<Mutex<Instant>>,
     open_load: Load,
-    /// When a window was last booked.
-    closed: Arc<Mutex<Instant>>,
     interval: Duration,
     pods: Arc<Mutex<Directory>>,
     exposition: Arc<Mutex<Exposition>>,
@@ -69,9 +67,8 @@ impl Monitor {
             machine,
             load,
             meters,
-            opened,
+            opened: Arc::new(Mutex::new(opened)),
             open_load: Load::default(),
-            closed: Arc::new(Mutex::new(opened)),
             interval: args.interval,
             pods,
             exposition: Arc::new(Mutex::new(exposition)),
@@ -89,9 +86,9 @@ impl Monitor {
     /// Says no once samples have stopped. A read that hangs in the kernel cannot be given a deadline, so the only
     /// cure is a restart.
     pub fn health(&self) -> impl Fn() -> bool + use<> {
-        let (closed, patience) =
-            (Arc::clone(&self.closed), self.interval.saturating_mul(10).max(Duration::from_secs(5)));
-        move || lock(&closed).elapsed() < patience
+        let (opened, patience) =
+            (Arc::clone(&self.opened), self.interval.saturating_mul(10).max(Duration::from_secs(5)));
+        move || lock(&opened).elapsed() < patience
     }
 
     pub fn run(mut self) -> ! {
@@ -114,7 +111,7 @@ impl Monitor {
         };
         let usage = self.machine.sampler.sample()?;
         let now = Instant::now();
-        let duration = now.duration_since(std::mem::replace(&mut self.opened, now));
+        let duration = now.duration_since(*lock(&self.opened));
         let window = Window { duration, load: std::mem::take(&mut self.open_load) };
         let readings: Vec<_> = self.meters.iter_mut().map(|meter| meter.read(&window)).collect();
         let lost = &self.metrics.lost_events;
@@ -124,7 +121,7 @@ impl Monitor {
         let mut pods = lock(&self.pods);
         exposition.update().post(window, &readings, &usage, &self.machine, &pods);
         pods.age();
-        *lock(&self.closed) = now;
+        *lock(&self.opened) = now;
         Ok(())
     }
 }

@@ -11,7 +11,8 @@ pub mod watch;
 /// The version of every Nodewise binary.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-/// This machine's name, in lower case as the kubelet registers it.
-pub fn host_name() -> String {
-    rustix::system::uname().nodename().to_string_lossy().to_lowercase()
+/// The name that was given, else this machine's, in lower case as the kubelet registers it.
+pub fn node_name(given: Option<&str>) -> String {
+    let host_name = || rustix::system::uname().nodename().to_string_lossy().to_lowercase();
+    given.filter(|name| !name.is_empty()).map_or_else(host_name, str::to_owned)
 }

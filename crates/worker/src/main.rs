@@ -11,11 +11,11 @@ use std::time::Duration;
 use futures::StreamExt;
 use nodewise_discovery::Host;
 use nodewise_runtime::cluster::{ClusterArgs, retry_delay};
+use nodewise_runtime::daemon;
 use nodewise_runtime::flags::{self, PortArgs};
 use nodewise_runtime::http::{Readiness, Routes, Server};
 use nodewise_runtime::log::{LogArgs, chain};
 use nodewise_runtime::metrics::Metrics;
-use nodewise_runtime::{daemon, host_name};
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until};
 
 use crate::publisher::Publisher;
@@ -50,7 +50,7 @@ fn main() -> ExitCode {
 }
 
 async fn serve(args: &Args) -> anyhow::Result<()> {
-    let node_name = args.node_name.clone().filter(|name| !name.is_empty()).unwrap_or_else(host_name);
+    let node_name = nodewise_runtime::node_name(args.node_name.as_deref());
     let (metrics, readiness) = (Metrics::new("nfd_worker_build_info")?, Readiness::default());
     let scanner = Scanner::new(Host::new(node_name.clone(), args.host_root.clone()), &node_name, &metrics)?;
     let publisher = Publisher::new(args.cluster.connect().await?, node_name);
