@@ -1,0 +1,1 @@
+//! Go's templates and regular expressions.
