@@ -18,14 +18,14 @@ const SILENCE_DEADLINE: Duration = Duration::from_secs(310);
 #[derive(Clone, Debug, clap::Args)]
 pub struct ClusterArgs {
     /// The kubeconfig to use [default: $KUBECONFIG, ~/.kube/config, or the pod's service account]
-    #[arg(long, value_name = "FILE", global = true)]
+    #[arg(long, value_name = "FILE", value_parser = crate::flags::path, global = true)]
     kubeconfig: Option<PathBuf>,
 }
 
 impl ClusterArgs {
     /// See [`connect`].
     pub async fn connect(&self) -> anyhow::Result<Client> {
-        connect(self.kubeconfig.as_deref()).await
+        connect(self.kubeconfig.as_deref().filter(|path| !path.as_os_str().is_empty())).await
     }
 }
 
@@ -88,6 +88,17 @@ impl CallError {
     /// We lack the right.
     pub fn is_forbidden(&self) -> bool {
         self.has_code(403)
+    }
+
+    /// The object breaks its kind's schema or a policy.
+    pub fn is_invalid(&self) -> bool {
+        self.has_code(422)
+    }
+
+    /// The object is more than the server or its store takes. The store's refusals come as internal errors.
+    pub fn is_too_large(&self) -> bool {
+        let says_so = |message: &str| message.contains("too large") || message.contains("larger than max");
+        self.has_code(413) || matches!(self, Self::Refused(status) if status.code == 500 && says_so(&status.message))
     }
 
     fn has_code(&self, code: u16) -> bool {

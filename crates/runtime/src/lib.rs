@@ -5,8 +5,10 @@ pub mod config;
 pub mod daemon;
 pub mod flags;
 pub mod http;
+pub mod leader;
 pub mod log;
 pub mod metrics;
+pub mod nfd;
 pub mod watch;
 
 /// The version of every Nodewise binary.

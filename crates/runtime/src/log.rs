@@ -9,7 +9,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 /// The logging flags.
-#[derive(Clone, Debug, clap::Args)]
+#[derive(Clone, Debug, PartialEq, Eq, clap::Args)]
 pub struct LogArgs {
     /// The least severe messages to log
     #[arg(long = "log.level", value_name = "LEVEL", default_value = "info", ignore_case = true, global = true)]

@@ -1,16 +1,17 @@
 //! Fills a type from the tree. As in Go, the field decides what a bare word means.
 
 use std::cell::RefCell;
+use std::collections::HashMap;
 
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, IntoDeserializer, Visitor};
 
 use super::scalar::{self, Number};
 use super::tree::{Node, Value};
-use super::{Parsed, Problem, child_key};
+use super::{Dialect, Parsed, Problem, child_key};
 
-pub(super) fn decode<T: DeserializeOwned>(root: &Node) -> Result<Parsed<T>, Problem> {
+pub(super) fn decode<T: DeserializeOwned>(root: &Node, dialect: Dialect) -> Result<Parsed<T>, Problem> {
     let unknown_keys = RefCell::default();
-    let value = Place { node: root, key: "", unknown_keys: &unknown_keys }.fill(std::marker::PhantomData)?;
+    let value = Place { node: root, key: "", dialect, unknown_keys: &unknown_keys }.fill(std::marker::PhantomData)?;
     Ok(Parsed { value, unknown_keys: unknown_keys.into_inner() })
 }
 
@@ -19,6 +20,7 @@ pub(super) fn decode<T: DeserializeOwned>(root: &Node) -> Result<Parsed<T>, Prob
 struct Place<'a> {
     node: &'a Node,
     key: &'a str,
+    dialect: Dialect,
     unknown_keys: &'a RefCell<Vec<String>>,
 }
 
@@ -35,8 +37,20 @@ impl<'a> Place<'a> {
     }
 
     fn text(self) -> Result<&'a str, Problem> {
-        let text = if self.node.is_null() { Some("") } else { self.node.spelling() };
+        let text = match (self.dialect, self.node.plain().and_then(scalar::boolean)) {
+            (Dialect::Json, Some(boolean)) => Some(if boolean { "true" } else { "false" }),
+            _ if self.node.is_null() => Some(""),
+            _ => self.node.spelling(),
+        };
         text.ok_or_else(|| Problem::new("expected one value, not a list or map"))
+    }
+
+    /// What a bare word is where any type would do. In JSON's dialect `0300` and `1.10` stay text, to be kept whole.
+    fn guess(self, word: &str) -> (Option<bool>, Option<Number>) {
+        match self.dialect {
+            Dialect::Yaml => (scalar::strict_boolean(word), scalar::number(word)),
+            Dialect::Json => (scalar::boolean(word), scalar::number(word).filter(|number| number.prints_as(word))),
+        }
     }
 
     /// Leaves out the empty ones among `fields`, so that they keep their defaults.
@@ -46,10 +60,28 @@ impl<'a> Place<'a> {
             _ if self.node.is_null() => &[],
             _ => return Err(Problem::new("expected a map of keys and values")),
         };
+        let merged = (self.dialect == Dialect::Json).then(|| merge_equal_keys(entries, fields));
+        let entries = merged.as_deref().unwrap_or(entries);
         let is_field = |name: &Node| name.spelling().is_some_and(|name| fields.contains(&name));
         let entries = entries.iter().filter(|(name, value)| !(value.is_null() && is_field(name)));
         visitor.visit_map(Entries { parent: self, remaining: entries, pending: None })
     }
+}
+
+/// One entry for each key, where a field's name is one key in whatever case it is spelt.
+fn merge_equal_keys(entries: &[(Node, Node)], fields: &[&str]) -> Vec<(Node, Node)> {
+    let (mut places, mut layers) = (HashMap::new(), Vec::<(Node, Vec<&Node>)>::new());
+    for (name, value) in entries {
+        let spelling = name.spelling().unwrap_or_default();
+        let exact = fields.iter().find(|field| **field == spelling);
+        let field = exact.or_else(|| fields.iter().find(|field| field.eq_ignore_ascii_case(spelling))).copied();
+        let place = *places.entry(field.unwrap_or(spelling)).or_insert(layers.len());
+        match layers.get_mut(place) {
+            Some((_, values)) => values.push(value),
+            None => layers.push((field.map_or_else(|| name.clone(), |field| name.respelt(field)), vec![value])),
+        }
+    }
+    layers.into_iter().filter_map(|(name, values)| Some((name, Node::overlay(&values)?))).collect()
 }
 
 fn visit_number<'de, V: Visitor<'de>>(number: Number, visitor: V) -> Result<V::Value, Problem> {
@@ -80,7 +112,7 @@ impl<'de> Deserializer<'de> for Place<'_> {
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
         match &self.node.value {
             Value::Plain(text) if scalar::is_null(text) => visitor.visit_unit(),
-            Value::Plain(text) => match (scalar::strict_boolean(text), scalar::number(text)) {
+            Value::Plain(text) => match self.guess(text) {
                 (Some(boolean), _) => visitor.visit_bool(boolean),
                 (_, Some(number)) => visit_number(number, visitor),
                 _ => visitor.visit_str(text),

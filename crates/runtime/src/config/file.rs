@@ -18,7 +18,19 @@ const PIPE_DEADLINE: Duration = Duration::from_secs(2);
 
 /// Reads up to 1 MiB of UTF-8, or of UTF-16 that starts with a byte order mark. A pipe gets 2 s to end.
 pub fn read_text(path: &Path) -> Result<String, ConfigError> {
-    let bytes = read_bytes(path).map_err(|error| Problem::new(format_args!("cannot read: {error}")).in_file(path))?;
+    decode(path, read_bytes(path))
+}
+
+/// Like [`read_text`], for a file that need not exist.
+pub fn read_text_if_found(path: &Path) -> Result<Option<String>, ConfigError> {
+    match read_bytes(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        read => decode(path, read).map(Some),
+    }
+}
+
+fn decode(path: &Path, read: io::Result<Vec<u8>>) -> Result<String, ConfigError> {
+    let bytes = read.map_err(|error| Problem::new(format_args!("cannot read: {error}")).in_file(path))?;
     to_text(&bytes).ok_or_else(|| Problem::new("not text in UTF-8 or UTF-16").in_file(path))
 }
 

@@ -4,6 +4,8 @@
 //! field at its default when its key is empty, and their errors quote values, so only the parser is borrowed.
 
 mod decode;
+mod document;
+mod duration;
 mod error;
 mod file;
 mod scalar;
@@ -12,14 +14,23 @@ mod tests;
 mod tree;
 
 use std::path::Path;
-use std::time::Duration;
 
-use serde::Deserialize;
-use serde::de::{DeserializeOwned, Deserializer, Error};
+use serde::de::DeserializeOwned;
 
+pub use self::document::{Document, parse_go_json_style, read_layered};
+pub use self::duration::{GoDuration, NfdDuration};
 pub use self::error::ConfigError;
 pub(crate) use self::error::{Problem, child_key};
-pub use self::file::read_text;
+pub use self::file::{read_text, read_text_if_found};
+
+/// The two Go libraries whose reading of a file we keep.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Dialect {
+    /// Go's yaml, as Kepler and Prometheus use it.
+    Yaml,
+    /// Kubernetes' yaml, which turns a file into JSON first, as Node Feature Discovery uses it.
+    Json,
+}
 
 /// What a file said.
 #[derive(Debug)]
@@ -35,7 +46,7 @@ pub struct Parsed<T> {
 /// A field whose key has nothing after it counts as left out, so `#[serde(default)]` applies to it.
 pub fn parse_yaml<T: DeserializeOwned + Default>(path: &Path, text: &str) -> Result<Parsed<T>, ConfigError> {
     let parsed = tree::first_document(text).and_then(|root| match root {
-        Some(root) if !root.is_null() => decode::decode(&root),
+        Some(root) if !root.is_null() => decode::decode(&root, Dialect::Yaml),
         _ => Ok(Parsed { value: T::default(), unknown_keys: Vec::new() }),
     });
     parsed.map_err(|problem| problem.in_file(path))
@@ -44,14 +55,4 @@ pub fn parse_yaml<T: DeserializeOwned + Default>(path: &Path, text: &str) -> Res
 /// [`read_text`], then [`parse_yaml`].
 pub fn read_yaml<T: DeserializeOwned + Default>(path: &Path) -> Result<Parsed<T>, ConfigError> {
     parse_yaml(path, &read_text(path)?)
-}
-
-/// A duration as Go spells it: `5s`, `1m30s` or `0`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct GoDuration(pub Duration);
-
-impl<'de> Deserialize<'de> for GoDuration {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        crate::flags::duration(&String::deserialize(deserializer)?).map(Self).map_err(D::Error::custom)
-    }
 }

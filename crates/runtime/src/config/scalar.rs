@@ -30,6 +30,17 @@ pub(super) enum Number {
     Float(f64),
 }
 
+impl Number {
+    /// Whether `text` is the number as it would be printed, so that nothing of the text is lost in it.
+    pub(super) fn prints_as(self, text: &str) -> bool {
+        match self {
+            Self::Signed(number) => number.to_string() == text,
+            Self::Unsigned(number) => number.to_string() == text,
+            Self::Float(number) => number.to_string() == text,
+        }
+    }
+}
+
 pub(super) fn number(text: &str) -> Option<Number> {
     let (sign, magnitude) =
         text.strip_prefix('-').map_or((1, text.strip_prefix('+').unwrap_or(text)), |rest| (-1, rest));

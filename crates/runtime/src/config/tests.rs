@@ -1,5 +1,8 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
+use std::time::Duration;
+
+use serde::Deserialize;
 
 use super::*;
 use crate::flags::ListenAddress;

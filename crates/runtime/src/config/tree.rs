@@ -1,12 +1,12 @@
 //! YAML text to a tree, with aliases and merge keys resolved and every scalar still as it was spelt.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::rc::Rc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, StrInput, Tag};
 
-use super::{Problem, child_key, scalar};
+use super::{Dialect, Problem, child_key, scalar};
 
 /// Both limits count an alias as a copy of its anchor, since that is what decoding makes of it.
 const MAX_DEPTH: usize = 64;
@@ -45,12 +45,31 @@ impl Node {
     pub(super) fn is_null(&self) -> bool {
         self.plain().is_some_and(scalar::is_null)
     }
+
+    /// A key in the same place, spelt another way.
+    pub(super) fn respelt(&self, text: &str) -> Self {
+        Self { value: Value::Text(text.into()), ..*self }
+    }
+
+    /// Lays each node over those before it: maps merge, null changes nothing, and the rest replaces.
+    ///
+    /// Only the type to fill knows which keys are the same, so a merged map has them all, in order, for the decoder.
+    pub(super) fn overlay(layers: &[&Self]) -> Option<Self> {
+        let filled: Vec<&Self> = layers.iter().copied().filter(|layer| !layer.is_null()).collect();
+        let top = *filled.last().or(layers.last())?;
+        let mut maps: Vec<_> = filled.iter().rev().map_while(|layer| layer.entries()).collect();
+        maps.reverse();
+        Some(if maps.len() > 1 { Self { value: Value::Map(maps.concat().into()), ..*top } } else { top.clone() })
+    }
+
+    pub(super) fn entries(&self) -> Option<&[(Self, Self)]> {
+        if let Value::Map(entries) = &self.value { Some(entries) } else { None }
+    }
 }
 
 /// `None` if there are only comments. Later documents are not looked at.
 pub(super) fn first_document(text: &str) -> Result<Option<Node>, Problem> {
-    let parser = Parser::new_from_str(text.strip_prefix('\u{feff}').unwrap_or(text));
-    let mut builder = Builder { parser, anchors: HashMap::new(), expanded_bytes: 0 };
+    let mut builder = Builder::new(text, Dialect::Yaml);
     let root = builder.next_node("", 0)?;
     // Go silently drops what follows a root that ends early, as when only the first key is indented. That could be the
     // part with the passwords, so reading goes on to where the parser objects.
@@ -58,7 +77,33 @@ pub(super) fn first_document(text: &str) -> Result<Option<Node>, Problem> {
     Ok(root)
 }
 
+/// Every document that says something, as one: maps are laid over each other, and lists are joined.
+pub(super) fn all_documents(text: &str) -> Result<Option<Node>, Problem> {
+    let (mut builder, mut roots) = (Builder::new(text, Dialect::Json), Vec::new());
+    loop {
+        match builder.next_event()?.0 {
+            Event::DocumentStart(..) => roots.extend(builder.next_node("", 0)?.filter(|root| !root.is_null())),
+            Event::StreamEnd => break,
+            _ => {}
+        }
+    }
+    let [first, _, ..] = roots.as_slice() else { return Ok(roots.pop()) };
+    let mut items = Vec::new();
+    for root in &roots {
+        match (&first.value, &root.value) {
+            (Value::Map(_), Value::Map(_)) => {}
+            (Value::List(_), Value::List(more)) => items.extend_from_slice(more),
+            _ => return Err(Problem::new("the documents must be all maps or all lists").at(root.line, "")),
+        }
+    }
+    Ok(match first.value {
+        Value::List(_) => Some(Node { value: Value::List(items.into()), ..*first }),
+        _ => Node::overlay(&roots.iter().collect::<Vec<_>>()),
+    })
+}
+
 struct Builder<'text> {
+    dialect: Dialect,
     parser: Parser<'text, StrInput<'text>>,
     /// Each finished anchor, and its expanded size.
     anchors: HashMap<usize, (Node, usize)>,
@@ -66,6 +111,11 @@ struct Builder<'text> {
 }
 
 impl<'text> Builder<'text> {
+    fn new(text: &'text str, dialect: Dialect) -> Self {
+        let parser = Parser::new_from_str(text.strip_prefix('\u{feff}').unwrap_or(text));
+        Self { dialect, parser, anchors: HashMap::new(), expanded_bytes: 0 }
+    }
+
     fn next_event(&mut self) -> Result<(Event<'text>, usize), Problem> {
         match self.parser.next() {
             None => Ok((Event::StreamEnd, 0)),
@@ -139,7 +189,7 @@ impl<'text> Builder<'text> {
     }
 
     fn map(&mut self, parent: &str, depth: usize) -> Result<(Value, usize), Problem> {
-        let (mut entries, mut inherited, mut names) = (Vec::new(), Vec::new(), HashSet::new());
+        let (mut entries, mut inherited, mut places) = (Vec::new(), Vec::new(), HashMap::new());
         while let Some(name) = self.next_node(parent, depth)? {
             let Some(spelling) = name.spelling() else {
                 return Err(Problem::new("a list or map cannot be a key").at(name.line, parent));
@@ -148,14 +198,17 @@ impl<'text> Builder<'text> {
             let Some(value) = self.next_node(&key, depth)? else { break };
             if name.plain() == Some("<<") {
                 inherit(&value, &mut inherited).map_err(|problem| problem.at(name.line, &key))?;
-            } else if names.insert(spelling.to_owned()) {
-                entries.push((name, value));
-            } else {
-                return Err(Problem::new("the key is given twice").at(name.line, &key));
+                continue;
+            }
+            let place = *places.entry(spelling.to_owned()).or_insert(entries.len());
+            match (entries.get_mut(place), self.dialect) {
+                (None, _) => entries.push((name, value)),
+                (Some(earlier), Dialect::Json) => *earlier = (name, value),
+                (Some(_), Dialect::Yaml) => return Err(Problem::new("the key is given twice").at(name.line, &key)),
             }
         }
         // A map's own keys win over merged ones, and an earlier merged map over a later one.
-        inherited.retain(|(name, _)| names.insert(name.spelling().unwrap_or_default().to_owned()));
+        inherited.retain(|(name, _)| places.insert(name.spelling().unwrap_or_default().to_owned(), 0).is_none());
         entries.append(&mut inherited);
         let height = entries.iter().map(|(_, value)| value.height + 1).max().unwrap_or_default();
         Ok((Value::Map(entries.into()), height))

@@ -1,27 +1,16 @@
 //! Flags as Go programs spell them, so that manifests written for the upstream tools keep working.
 
-use std::ffi::OsString;
+mod go_style;
+
+use std::convert::Infallible;
 use std::fmt;
+use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
 use serde::de::{Deserialize, Deserializer, Error};
 
-/// Parses the command line, taking `-name` to mean `--name` as Go does.
-pub fn parse_go_style<T: clap::Parser>() -> T {
-    T::parse_from(with_double_dashes(&T::command(), std::env::args_os()))
-}
-
-fn with_double_dashes(command: &clap::Command, arguments: impl Iterator<Item = OsString>) -> Vec<OsString> {
-    let is_flag = |name: &str| {
-        matches!(name, "help" | "version") || command.get_arguments().any(|flag| flag.get_long() == Some(name))
-    };
-    let respell = |argument: OsString| match argument.to_str().and_then(|text| text.strip_prefix('-')) {
-        Some(rest) if is_flag(rest.split_once('=').map_or(rest, |(name, _)| name)) => format!("--{rest}").into(),
-        _ => argument,
-    };
-    arguments.map(respell).collect()
-}
+pub use self::go_style::{parse_go_style, try_parse_go_style};
 
 /// Why a flag's value was refused.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -32,6 +21,35 @@ pub enum FlagError {
     /// The text is not an address.
     #[error("expected an address such as :8080, 127.0.0.1:8080 or [::1]:8080")]
     Address,
+    /// The text is not a boolean.
+    #[error("expected true or false")]
+    Boolean,
+}
+
+/// Parses a boolean as Go's flags do.
+pub fn boolean(text: &str) -> Result<bool, FlagError> {
+    match text {
+        "1" | "t" | "T" | "true" | "True" | "TRUE" => Ok(true),
+        "0" | "f" | "F" | "false" | "False" | "FALSE" => Ok(false),
+        _ => Err(FlagError::Boolean),
+    }
+}
+
+/// Accepts any path. Unlike clap's own parser it takes an empty one, which to a Go program means none.
+pub fn path(text: &str) -> Result<PathBuf, Infallible> {
+    Ok(text.into())
+}
+
+/// Names between commas, trimmed and without empty ones. Being one value, it is replaced when its flag is repeated.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct CommaList(pub Vec<String>);
+
+impl FromStr for CommaList {
+    type Err = Infallible;
+
+    fn from_str(text: &str) -> Result<Self, Infallible> {
+        Ok(Self(text.split(',').map(str::trim).filter(|name| !name.is_empty()).map(str::to_owned).collect()))
+    }
 }
 
 /// Parses a Go duration that is not negative, such as `500ms`, `1.5h` or `1m30s`.
@@ -79,7 +97,7 @@ fn multiply(decimal: &str, factor: u64) -> Option<u64> {
 }
 
 /// Accepts a directory that can be read.
-pub fn directory(text: &str) -> std::io::Result<std::path::PathBuf> {
+pub fn directory(text: &str) -> std::io::Result<PathBuf> {
     std::fs::read_dir(text).map(|_| text.into())
 }
 
@@ -148,14 +166,6 @@ impl PortArgs {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn only_known_flags_gain_a_dash() {
-        let command = clap::Command::new("daemon").arg(clap::Arg::new("port").long("port"));
-        let given = ["daemon", "-port=1", "-port", "-5", "--port", "-version", "-h", "-other"];
-        let wanted = ["daemon", "--port=1", "--port", "-5", "--port", "--version", "-h", "-other"];
-        assert_eq!(with_double_dashes(&command, given.into_iter().map(OsString::from)), wanted);
-    }
 
     #[test]
     fn durations() {
