@@ -60,6 +60,13 @@ nodeSelector:
 tolerations:
   {{- toYaml . | nindent 2 }}
 {{- end }}
+{{- with $values.affinity }}
+affinity:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- with $values.priorityClassName | default (first .).Values.priorityClassName }}
+priorityClassName: {{ quote . }}
+{{- end }}
 {{- with (first .).Values.image.pullSecrets }}
 imagePullSecrets:
   {{- range . }}
@@ -87,10 +94,10 @@ resources:
   {{- (get $root.Values (last .)).resources | default dict | toYaml | nindent 2 }}
 {{- end }}
 
-{{/* The startup probe is there to make a new pod ready sooner than the readiness probe's period would. */}}
+{{/* Takes the port. The startup probe is there to make a new pod ready sooner than the readiness probe's period would. */}}
 {{- define "nodewise.probes" -}}
 ports:
-  - {name: http, containerPort: 8080}
+  - {name: http, containerPort: {{ int . }}}
 startupProbe:
   httpGet: {path: /healthz, port: http}
   periodSeconds: 1

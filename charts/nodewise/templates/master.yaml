@@ -1,46 +1,69 @@
 {{- if .Values.master.enabled }}
 {{- $this := list . "master" }}
-apiVersion: v1
-kind: ServiceAccount
-metadata:
-  {{- include "nodewise.metadata" $this | nindent 2 }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  {{- include "nodewise.clusterMetadata" $this | nindent 2 }}
-rules:
-  - apiGroups: [""]
-    resources: [nodes]
-    verbs: [get, list, watch, patch]
-  - apiGroups: [nfd.k8s-sigs.io]
-    resources: [nodefeatures]
-    verbs: [list, watch]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  {{- include "nodewise.clusterMetadata" $this | nindent 2 }}
-{{ include "nodewise.binding" (list . "ClusterRole" "master") }}
+{{- $master := .Values.master }}
+{{- $elects := gt (int $master.replicaCount) 1 }}
+{{- include "nodewise.configMap" $this }}
 ---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   {{- include "nodewise.metadata" $this | nindent 2 }}
 spec:
+  replicas: {{ int $master.replicaCount }}
+  {{- if $elects }}
+  # Both limits are given, or the API server's defaults would stay behind and forbid a return to Recreate.
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 1}
+  {{- else }}
   # There is no leader election, so two must never run at once.
-  replicas: 1
   strategy: {type: Recreate}
+  {{- end }}
   selector:
     matchLabels:
       {{- include "nodewise.selector" $this | nindent 6 }}
   template:
     metadata:
-      labels:
-        {{- include "nodewise.labels" $this | nindent 8 }}
+      {{- include "nodewise.featurePodMetadata" $this | nindent 6 }}
     spec:
-      {{- include "nodewise.pod" (list . .Values.master "master") | nindent 6 }}
+      {{- include "nodewise.pod" (list . $master "master") | nindent 6 }}
+      {{- if $elects }}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              {{- include "nodewise.selector" $this | nindent 14 }}
+      {{- end }}
       containers:
         - {{- include "nodewise.container" $this | nindent 10 }}
-          {{- include "nodewise.probes" . | nindent 10 }}
+          {{- include "nodewise.probes" $master.port | nindent 10 }}
+          args:
+            {{- if $elects }}
+            - -enable-leader-election
+            {{- end }}
+            {{- if $master.enableTaints }}
+            - -enable-taints
+            {{- end }}
+            {{- range $flag, $value := dict
+              "instance" $master.instance
+              "extra-label-ns" (join "," $master.extraLabelNs)
+              "deny-label-ns" (join "," $master.denyLabelNs)
+              "resync-period" $master.resyncPeriod
+              "nfd-api-parallelism" (int $master.nfdApiParallelism)
+            }}
+            {{- if $value }}
+            - {{ printf "-%s=%v" $flag $value | quote }}
+            {{- end }}
+            {{- end }}
+            {{- include "nodewise.featureArgs" $this | nindent 12 }}
+          env:
+            - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+            - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+          volumeMounts:
+            - {name: config, mountPath: /etc/kubernetes/node-feature-discovery, readOnly: true}
+      volumes:
+        - {name: config, configMap: {name: {{ include "nodewise.name" $this }}}}
 {{- end }}

@@ -87,7 +87,7 @@ spec:
       {{- include "nodewise.pod" (list . .Values.operator "operator") | nindent 6 }}
       containers:
         - {{- include "nodewise.container" $this | nindent 10 }}
-          {{- include "nodewise.probes" . | nindent 10 }}
+          {{- include "nodewise.probes" 8080 | nindent 10 }}
           args:
             - --health-probe-bind-address=:8080
             - {{ printf "--kepler.image=%s" (include "nodewise.image" .) | quote }}

@@ -1,41 +1,8 @@
 {{- if .Values.worker.enabled }}
 {{- $this := list . "worker" }}
-apiVersion: v1
-kind: ServiceAccount
-metadata:
-  {{- include "nodewise.metadata" $this | nindent 2 }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  {{- include "nodewise.clusterMetadata" $this | nindent 2 }}
-rules:
-  # For the UID of the Node that is to own the NodeFeature.
-  - apiGroups: [""]
-    resources: [nodes]
-    verbs: [get]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  {{- include "nodewise.clusterMetadata" $this | nindent 2 }}
-{{ include "nodewise.binding" (list . "ClusterRole" "worker") }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  {{- include "nodewise.metadata" $this | nindent 2 }}
-rules:
-  # Some clusters let only those who may delete an object change its owner.
-  - apiGroups: [nfd.k8s-sigs.io]
-    resources: [nodefeatures]
-    verbs: [list, watch, create, update, delete]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  {{- include "nodewise.metadata" $this | nindent 2 }}
-{{ include "nodewise.binding" (list . "Role" "worker") }}
+{{- $worker := .Values.worker }}
+{{- $directory := "/etc/kubernetes/node-feature-discovery" }}
+{{- include "nodewise.configMap" $this }}
 ---
 apiVersion: apps/v1
 kind: DaemonSet
@@ -50,27 +17,46 @@ spec:
     rollingUpdate: {maxUnavailable: 10%}
   template:
     metadata:
-      labels:
-        {{- include "nodewise.labels" $this | nindent 8 }}
+      {{- include "nodewise.featurePodMetadata" $this | nindent 6 }}
     spec:
-      {{- include "nodewise.pod" (list . .Values.worker "worker") | nindent 6 }}
+      {{- include "nodewise.pod" (list . $worker "worker") | nindent 6 }}
+      {{- if $worker.hostNetwork }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
       containers:
         - {{- include "nodewise.container" $this | nindent 10 }}
-          {{- include "nodewise.probes" . | nindent 10 }}
+          {{- include "nodewise.probes" $worker.port | nindent 10 }}
+          args:
+            {{- include "nodewise.featureArgs" $this | nindent 12 }}
           env:
-            - name: NODE_NAME
-              valueFrom:
-                fieldRef: {fieldPath: spec.nodeName}
+            - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+            {{- if include "nodewise.choosesOwners" . }}
+            - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+            - {name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}
+            {{- end }}
           volumeMounts:
+            - {name: config, mountPath: {{ $directory }}, readOnly: true}
+            - {name: features, mountPath: {{ $directory }}/features.d, readOnly: true}
             - {name: boot, mountPath: /host-boot, readOnly: true}
             - {name: lib, mountPath: /host-lib, readOnly: true}
             - {name: os-release, mountPath: /host-etc/os-release, readOnly: true}
+            - {name: swaps, mountPath: /host-proc/swaps, readOnly: true}
             - {name: sys, mountPath: /host-sys, readOnly: true}
             - {name: usr-lib, mountPath: /host-usr/lib, readOnly: true}
+            {{- if $worker.mountUsrSrc }}
+            - {name: usr-src, mountPath: /host-usr/src, readOnly: true}
+            {{- end }}
       volumes:
+        - {name: config, configMap: {name: {{ include "nodewise.name" $this }}}}
+        - {name: features, hostPath: {path: {{ $directory }}/features.d, type: DirectoryOrCreate}}
         - {name: boot, hostPath: {path: /boot}}
         - {name: lib, hostPath: {path: /lib}}
         - {name: os-release, hostPath: {path: /etc/os-release, type: File}}
+        - {name: swaps, hostPath: {path: /proc/swaps}}
         - {name: sys, hostPath: {path: /sys, type: Directory}}
         - {name: usr-lib, hostPath: {path: /usr/lib}}
+        {{- if $worker.mountUsrSrc }}
+        - {name: usr-src, hostPath: {path: /usr/src}}
+        {{- end }}
 {{- end }}
