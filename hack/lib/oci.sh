@@ -91,3 +91,15 @@ write_toolbox() {
   write_image "$rootfs" "$TOOLBOX_IMAGE" "$ARCH" '"User":"65532:65532","Cmd":["sleep","2147483647"]' "$1"
   rm -r "$rootfs"
 }
+
+# write_nfd_image ARCHIVE MASTER WORKER: an image of Node Feature Discovery's own programs, with its image's user.
+write_nfd_image() {
+  local work
+  work=$(mktemp -d)
+  ln -s "$(realpath "$2")" "$work/nfd-master"
+  ln -s "$(realpath "$3")" "$work/nfd-worker"
+  add_program "$work/rootfs" "$work/nfd-master"
+  add_program "$work/rootfs" "$work/nfd-worker"
+  write_image "$work/rootfs" localhost/upstream-nfd:1 "$ARCH" '"User":"65534:65534"' "$1"
+  rm -r "$work"
+}

@@ -44,3 +44,10 @@ cluster_run() {
 cluster_node() {
   "$(container_engine)" exec --interactive "$@"
 }
+
+# The kubelet starts it again.
+cluster_crash_api() {
+  local node=$NODEWISE_CLUSTER-control-plane
+  cluster_node "$node" ctr -n k8s.io tasks kill --signal SIGKILL "$(cluster_node "$node" crictl ps --quiet --name kube-apiserver)"
+  wait_until 300 cluster_is_up || die "the API server did not come back"
+}

@@ -1,7 +1,7 @@
 //! What the chart makes of its values, and what it refuses.
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::release::{self, VERSION};
 use crate::support::{Temporary, attempt, name, run};
@@ -10,11 +10,21 @@ fn template(flags: &str) -> Result<String, String> {
     attempt(&format!("helm template nodewise charts/nodewise --kube-version 1.30.0-eks-1 --no-hooks {flags}"), "")
 }
 
+fn objects(flags: &str) -> Vec<Value> {
+    let text = template(&format!("--set image.repository=example.com:5000/team/nodewise {flags}")).unwrap();
+    serde_yaml::Deserializer::from_str(&text).map(|document| Value::deserialize(document).unwrap()).collect()
+}
+
 /// The objects that run something.
 fn workloads(flags: &str) -> Vec<Value> {
-    let text = template(&format!("--set image.repository=example.com:5000/team/nodewise {flags}")).unwrap();
-    let objects = serde_yaml::Deserializer::from_str(&text).map(|document| Value::deserialize(document).unwrap());
-    objects.filter(|object| matches!(object["kind"].as_str(), Some("DaemonSet" | "Deployment" | "Kepler"))).collect()
+    let mut objects = objects(flags);
+    objects.retain(|object| matches!(object["kind"].as_str(), Some("DaemonSet" | "Deployment" | "Kepler")));
+    objects
+}
+
+fn find<'a>(objects: &'a [Value], kind: &str, component: &str) -> &'a Value {
+    let wanted = format!("nodewise-{component}");
+    objects.iter().find(|object| object["kind"] == kind && name(object) == wanted).unwrap_or(&Value::Null)
 }
 
 #[test]
@@ -50,6 +60,46 @@ fn every_pod_has_this_versions_image_its_pull_secret_probes_and_requests() {
 
 #[test]
 #[ignore = "needs Helm; run hack/test"]
+fn a_config_reaches_its_file_unchanged_and_rolls_only_its_own_pods() {
+    let rule =
+        json!({"name": "r", "matchFeatures": [{"feature": "pci.device", "matchExpressions": {"vendor": [8086]}}]});
+    let config = json!({
+        "core": {"sleepInterval": 60_000_000_000_u64},
+        "sources": {"pci": {"deviceClassWhitelist": ["0300", "12", "0e00"]}, "custom": [rule]},
+    });
+    let [plain, set] = [String::new(), format!("--set-json worker.config={config}")].map(|flags| objects(&flags));
+    let file = find(&set, "ConfigMap", "worker")["data"]["nfd-worker.conf"].as_str().unwrap();
+    assert_eq!(serde_yaml::from_str::<Value>(file).unwrap(), config);
+    assert_ne!(find(&plain, "DaemonSet", "worker"), find(&set, "DaemonSet", "worker"));
+    assert_eq!(find(&plain, "Deployment", "master"), find(&set, "Deployment", "master"));
+}
+
+#[test]
+#[ignore = "needs Helm; run hack/test"]
+fn upstreams_values_become_its_flags_and_the_rights_follow_them() {
+    let master = json!({
+        "replicaCount": 3, "instance": "Blue_1.a", "enableTaints": true, "extraLabelNs": ["a.io", "b.io"],
+        "denyLabelNs": ["*"], "resyncPeriod": "1h30m", "nfdApiParallelism": 2_000_000, "extraArgs": ["-v=2"],
+        "config": {"restrictions": {"nodeFeatureNamespaceSelector": {}}},
+    });
+    let flags = master.as_object().unwrap().iter().map(|(key, value)| format!("--set-json master.{key}={value}"));
+    let flags = flags.collect::<Vec<_>>().join(" ");
+    let set = objects(&format!("{flags} --set featureGates.DisableAutoPrefix=true,worker.admissionPolicy=false"));
+    let wanted = "-enable-leader-election -enable-taints -deny-label-ns=* -extra-label-ns=a.io,b.io -instance=Blue_1.a \
+                  -nfd-api-parallelism=2000000 -resync-period=1h30m -port=8080 -feature-gates=DisableAutoPrefix=true -v=2";
+    let pod = &find(&set, "Deployment", "master")["spec"]["template"]["spec"];
+    assert_eq!(pod["containers"][0]["args"], json!(wanted.split(' ').collect::<Vec<_>>()));
+    assert!(find(&set, "Role", "master").to_string().contains(r#""nodewise-brake-blue-1-a""#));
+
+    let reads_namespaces = |objects| find(objects, "ClusterRole", "master").to_string().contains("namespaces");
+    let has_policy = |objects| find(objects, "ValidatingAdmissionPolicyBinding", "worker").is_object();
+    let plain = objects("");
+    assert_eq!([reads_namespaces(&plain), reads_namespaces(&set)], [false, true]);
+    assert_eq!([has_policy(&plain), has_policy(&set)], [true, false]);
+}
+
+#[test]
+#[ignore = "needs Helm; run hack/test"]
 fn a_mistake_is_refused_with_its_fix_or_its_key() {
     for (flags, wanted) in [
         ("", "--set image.repository="),
@@ -57,6 +107,11 @@ fn a_mistake_is_refused_with_its_fix_or_its_key() {
         ("--set image.repository=a/b --kube-version 1.29.9", "needs Kubernetes 1.30 or newer, and this is v1.29.9"),
         ("--set image.repository=a/b,worker.enable=false", "enable"),
         ("--set image.repository=a/b,exporter.port=0", "port"),
+        ("--set image.repository=a/b,worker.config.sources.pci.deviceClassWhitelist={03,12}", "Put it in quotes"),
+        ("--set image.repository=a/b,worker.config.sources.custom[0].matchExpressions.class.value={192}", "in quotes"),
+        ("--set image.repository=a/b,master.extraArgs={-instance=x}", "Set master.instance"),
+        ("--set image.repository=a/b,master.resyncPeriod=60", "resyncPeriod"),
+        ("--set image.repository=a/b,gc.enable=false", "enable"),
     ] {
         let complaint = template(flags).unwrap_err();
         assert!(complaint.contains(wanted), "{complaint}");

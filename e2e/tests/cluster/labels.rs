@@ -2,15 +2,10 @@
 
 use serde_json::json;
 
-use crate::support::nodes::{self, LabelWatch, Labels, feature};
+use crate::support::features::node_feature;
+use crate::support::nodes::{self, Labels, feature};
+use crate::support::watch::NodeWatch;
 use crate::support::{Temporary, apply, eventually_equal, exists, get, patch, release, run};
-
-fn node_feature(namespace: &str, name: &str, node: &str, spec: &str) -> String {
-    format!(
-        "apiVersion: nfd.k8s-sigs.io/v1alpha1\nkind: NodeFeature\nmetadata:\n  namespace: {namespace}\n  name: {name}\n  \
-         labels: {{nfd.node.kubernetes.io/node-name: {node}}}\nspec: {spec}"
-    )
-}
 
 fn with(labels: &Labels, more: &[(&str, &str)]) -> Labels {
     let more = more.iter().map(|(key, value)| (key.replace("F/", &feature("")), (*value).to_owned()));
@@ -28,6 +23,7 @@ fn every_node_is_labelled_with_what_it_is_made_of() {
         let system = nodes::run_in(&node, "grep ^ID= /etc/os-release").replace('"', "");
         assert_eq!(format!("ID={}", labels[&feature("system-os_release.ID")]), system);
         assert!(labels.keys().any(|key| key.starts_with(&feature("cpu-cpuid."))));
+        assert!(["measured", "estimated"].contains(&labels[&feature("power-meter")].as_str()));
 
         let ours: Vec<_> = labels.keys().filter_map(|key| key.strip_prefix(&feature(""))).collect();
         assert_eq!(nodes::tracked(&node), ours);
@@ -104,7 +100,7 @@ fn labels_that_are_edited_by_hand_are_put_right() {
 #[ignore = "needs a cluster; run hack/test"]
 fn neither_a_restart_nor_the_loss_of_a_workers_object_moves_a_label() {
     release::deploy_defaults();
-    let watch = LabelWatch::start();
+    let mut watch = NodeWatch::start();
     run("kubectl -n nodewise delete nodefeatures --all");
     for node in nodes::names() {
         eventually_equal(|| exists(&format!("-n nodewise nodefeature {node}")), &true);

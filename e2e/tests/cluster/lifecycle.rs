@@ -3,8 +3,10 @@
 use serde_json::json;
 
 use crate::operator::{EXPORTERS_OBJECTS, apply_internal, apply_kepler};
-use crate::support::nodes::{self, LabelWatch};
+use crate::support::features::{Labelled, assert_nothing_was_lost, node_feature};
+use crate::support::nodes;
 use crate::support::release::{self, IMAGE, VERSION, wait_for_condition};
+use crate::support::watch::NodeWatch;
 use crate::support::{Temporary, apply, eventually_equal, exists, get, run, run_with};
 
 const CRD: &str = "crd nodefeatures.nfd.k8s-sigs.io";
@@ -34,8 +36,8 @@ fn assert_the_daemons_work() {
 
 fn assert_nothing_of_the_release_is_left() {
     let ours = "-l app.kubernetes.io/instance=nodewise -A";
-    let kinds =
-        "keplers,deployments,daemonsets,jobs,serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings";
+    let kinds = "keplers,deployments,daemonsets,jobs,configmaps,serviceaccounts,roles,rolebindings,clusterroles,\
+                 clusterrolebindings,validatingadmissionpolicies,validatingadmissionpolicybindings";
     eventually_equal(|| run(&format!("kubectl get {kinds} {ours} -o name")), &String::new());
 }
 
@@ -52,10 +54,9 @@ fn install_upgrade_uninstall_and_install_again() {
     ));
     assert_the_daemons_work();
     assert!(!run("helm get hooks nodewise -n nodewise").contains("apply-crds"), "fresh CRDs need no job");
-    let (watch, _users) = (LabelWatch::start(), Temporary::new("-n default nodefeature users"));
-    apply(
-        "apiVersion: nfd.k8s-sigs.io/v1alpha1\nkind: NodeFeature\nmetadata: {name: users, namespace: default}\nspec: {}",
-    );
+    let (labelled, mut watch) = (Labelled::start(), NodeWatch::start());
+    let _users = Temporary::new("-n default nodefeature users");
+    apply(&node_feature("default", "users", &nodes::names()[0], "{}"));
 
     println!("upgrade, to another image and newer CRDs");
     for node in nodes::names() {
@@ -70,15 +71,16 @@ fn install_upgrade_uninstall_and_install_again() {
     }
     release::wait_until_working();
     watch.assert_no_change();
+    assert_nothing_was_lost(&mut watch);
     assert_the_daemons_work();
 
     println!("uninstall");
-    let watch = LabelWatch::start();
+    let mut watch = NodeWatch::start();
     release::uninstall();
     assert!(!exists("kepler kepler"));
     assert_eq!(EXPORTERS_OBJECTS.map(exists), [false; 6]);
     assert_nothing_of_the_release_is_left();
-    assert_eq!(run("kubectl get -f crds -o name").lines().count(), 3);
+    assert_eq!(run("kubectl get -f crds -o name").lines().count(), 5);
     assert!(exists("-n default nodefeature users"));
 
     println!("install again, from a package outside the checkout and into a new namespace");
@@ -92,6 +94,7 @@ fn install_upgrade_uninstall_and_install_again() {
     }
     watch.assert_no_change();
     assert_the_daemons_work();
+    drop(labelled);
 }
 
 #[test]
@@ -133,7 +136,7 @@ fn the_users_own_resources_outlive_the_release_and_can_be_deleted_without_it() {
 #[ignore = "needs a cluster; run hack/test"]
 fn an_upgrade_that_turns_everything_off_leaves_no_finalizer_and_keeps_the_labels() {
     release::deploy_defaults();
-    let watch = LabelWatch::start();
+    let mut watch = NodeWatch::start();
     release::deploy("--set operator.enabled=false,master.enabled=false,worker.enabled=false");
     assert_nothing_of_the_release_is_left();
     assert_eq!(EXPORTERS_OBJECTS.map(exists), [false; 6]);

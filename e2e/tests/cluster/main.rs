@@ -6,9 +6,13 @@
 
 mod chart;
 mod energy;
+mod flaps;
 mod labels;
 mod lifecycle;
 mod operator;
+mod peer;
+mod policy;
 mod public_data;
 mod soak;
 mod support;
+mod worker;

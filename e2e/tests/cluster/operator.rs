@@ -148,11 +148,13 @@ fn each_component_has_its_own_rights_and_no_others() {
     };
     let accounts = ["kepler", "nodewise-master", "nodewise-operator", "nodewise-worker"];
     for (action, wanted) in [
-        ("list pods -A", [true, false, true, false]),
+        ("list pods -A", [true, true, true, false]),
         ("patch nodes", [false, true, false, false]),
         ("create daemonsets -n nodewise", [false, false, true, false]),
         ("update nodefeatures -n nodewise", [false, false, false, true]),
         ("update nodefeatures -n default", [false; 4]),
+        ("update configmaps/nodewise-brake -n nodewise", [false, true, false, false]),
+        ("update configmaps/nodewise-worker -n nodewise", [false; 4]),
         ("create daemonsets -n kube-system", [false; 4]),
         ("get secrets -n nodewise", [false; 4]),
         ("create clusterrolebindings", [false; 4]),

@@ -3,11 +3,11 @@
 use std::thread::sleep;
 use std::time::Duration;
 
-use serde_json::json;
-
 use crate::energy::totals::{SERIES, run_short_jobs};
-use crate::support::nodes::{self, LabelWatch};
+use crate::support::features::{Labelled, assert_nothing_was_lost, node_feature};
+use crate::support::nodes;
 use crate::support::prometheus::first_answer;
+use crate::support::watch::NodeWatch;
 use crate::support::{Temporary, apply, attempt, eventually_equal, exists, release, run};
 
 const COMPONENTS: [&str; 4] = ["exporter", "master", "operator", "worker"];
@@ -51,16 +51,10 @@ fn every_daemon_rides_out_an_outage_and_then_catches_up() {
     release::deploy_defaults();
     let node = &nodes::names()[0];
     let (before, _object) = (restarts(), Temporary::new("-n default nodefeature during-outage"));
-    let watch = LabelWatch::start();
+    let (_labelled, mut watch) = (Labelled::start(), NodeWatch::start());
 
     let outage = Outage::start();
-    let metadata =
-        json!({"name": "during-outage", "namespace": "default", "labels": {"nfd.node.kubernetes.io/node-name": node}});
-    let spec = json!({"labels": {"during-outage": "true"}});
-    apply(
-        &json!({"apiVersion": "nfd.k8s-sigs.io/v1alpha1", "kind": "NodeFeature", "metadata": metadata, "spec": spec})
-            .to_string(),
-    );
+    apply(&node_feature("default", "during-outage", node, "{labels: {during-outage: 'true'}}"));
     run(&format!("kubectl -n nodewise delete nodefeature/{node} service/kepler"));
     sleep(Duration::from_secs(75));
     assert!(!exists("-n nodewise service kepler"), "the operator was not cut off");
@@ -74,6 +68,21 @@ fn every_daemon_rides_out_an_outage_and_then_catches_up() {
         || exists(&format!("-n nodewise nodefeature {node}")) && exists("-n nodewise service kepler"),
         &true,
     );
+    assert_nothing_was_lost(&mut watch);
+    assert_eq!(restarts(), before);
+}
+
+/// A new API server has forgotten every watch, and at first refuses requests or knows no custom resources.
+#[test]
+#[ignore = "needs a cluster and some minutes; run hack/test --full"]
+fn nothing_is_lost_to_a_crash_of_the_api_server() {
+    release::deploy_defaults();
+    let (before, _labelled, mut watch) = (restarts(), Labelled::start(), NodeWatch::start());
+    run("hack/cluster crash-api");
+    assert_nothing_was_lost(&mut watch);
+    // Longer than any daemon waits before it tries again.
+    sleep(Duration::from_secs(65));
+    assert_nothing_was_lost(&mut watch);
     assert_eq!(restarts(), before);
 }
 
@@ -81,7 +90,7 @@ fn every_daemon_rides_out_an_outage_and_then_catches_up() {
 #[ignore = "needs a cluster and some minutes; run hack/test --full"]
 fn killing_the_daemons_in_any_order_moves_no_label() {
     release::deploy_defaults();
-    let watch = LabelWatch::start();
+    let (_labelled, mut watch) = (Labelled::start(), NodeWatch::start());
     for victims in 1..1_u8 << COMPONENTS.len() {
         let chosen = COMPONENTS.iter().enumerate().filter(|(bit, _)| victims >> bit & 1 == 1);
         for (_, component) in chosen {
@@ -94,6 +103,7 @@ fn killing_the_daemons_in_any_order_moves_no_label() {
     // Longer than the master waits for a worker's first report.
     sleep(Duration::from_secs(65));
     watch.assert_no_change();
+    assert_nothing_was_lost(&mut watch);
 }
 
 #[test]

@@ -23,14 +23,7 @@ COMMANDS
   write_kubeconfig admin /CN=admin/O=system:masters "$LOCAL_STATE/kubeconfig"
 
   start_daemon etcd --data-dir "$LOCAL_STATE/etcd" --logger zap
-  start_daemon kube-apiserver --etcd-servers http://127.0.0.1:2379 --advertise-address "$API_ADDRESS" \
-    --tls-cert-file "$pki/apiserver.crt" --tls-private-key-file "$pki/apiserver.key" --client-ca-file "$pki/ca.crt" \
-    --authorization-mode Node,RBAC --enable-admission-plugins NodeRestriction,OwnerReferencesPermissionEnforcement \
-    --service-account-key-file "$pki/accounts.crt" --service-account-signing-key-file "$pki/accounts.key" \
-    --service-account-issuer https://kubernetes.default.svc --service-cluster-ip-range 10.96.0.0/16 \
-    --kubelet-client-certificate "$pki/admin.crt" --kubelet-client-key "$pki/admin.key" \
-    --kubelet-preferred-address-types InternalIP --allow-privileged
-  await "the API server" cluster_run kubectl get --raw /readyz --request-timeout 5s
+  start_api_server
 
   for part in kube-controller-manager kube-scheduler; do
     write_kubeconfig "$part" "/CN=system:$part" "$pki/$part.conf"
@@ -41,6 +34,28 @@ COMMANDS
     --root-ca-file "$pki/ca.crt" --cluster-signing-cert-file "$pki/ca.crt" --cluster-signing-key-file "$pki/ca.key" \
     --flex-volume-plugin-dir "$LOCAL_STATE/volume-plugins"
   await "the controller manager" cluster_run kubectl get serviceaccount default
+}
+
+start_api_server() {
+  local pki=$LOCAL_STATE/pki
+  start_daemon kube-apiserver --etcd-servers http://127.0.0.1:2379 --advertise-address "$API_ADDRESS" \
+    --tls-cert-file "$pki/apiserver.crt" --tls-private-key-file "$pki/apiserver.key" --client-ca-file "$pki/ca.crt" \
+    --authorization-mode Node,RBAC --enable-admission-plugins NodeRestriction,OwnerReferencesPermissionEnforcement \
+    --service-account-key-file "$pki/accounts.crt" --service-account-signing-key-file "$pki/accounts.key" \
+    --service-account-issuer https://kubernetes.default.svc --service-cluster-ip-range 10.96.0.0/16 \
+    --kubelet-client-certificate "$pki/admin.crt" --kubelet-client-key "$pki/admin.key" \
+    --kubelet-preferred-address-types InternalIP --allow-privileged
+  await "the API server" cluster_run kubectl get --raw /readyz --request-timeout 5s
+}
+
+cluster_crash_api() {
+  local pid
+  for pid in $(ip netns pids "$PREFIX.control"); do
+    [[ $(cat "/proc/$pid/comm" 2>/dev/null) == kube-apiserver ]] || continue
+    kill -KILL "$pid"
+    wait_until 60 test ! -e "/proc/$pid/exe" || die "the API server does not end"
+  done
+  start_api_server
 }
 
 # The environment is emptied because etcd takes any ETCD_* variable as a flag.

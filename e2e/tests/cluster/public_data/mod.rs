@@ -10,11 +10,11 @@ use serde_json::Value;
 
 use crate::support::{Temporary, apply, eventually_equal, exists, name, nodes, release, repository};
 
-fn data(path: &str) -> PathBuf {
+pub fn data(path: &str) -> PathBuf {
     PathBuf::from(std::env::var_os("NODEWISE_PUBLIC_DATA").expect("NODEWISE_PUBLIC_DATA is not set")).join(path)
 }
 
-fn read(path: PathBuf) -> Value {
+pub fn read(path: PathBuf) -> Value {
     serde_yaml::from_str(&fs::read_to_string(path).unwrap()).unwrap()
 }
 

@@ -1,9 +1,11 @@
 //! The cluster as a user meets it: through kubectl and Helm.
 
+pub mod features;
 pub mod nodes;
 pub mod prometheus;
 pub mod release;
 pub mod stock;
+pub mod watch;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};

@@ -1,5 +1,7 @@
 //! The Helm release, and the state of what it runs.
 
+use std::sync::Mutex;
+
 use serde_json::Value;
 
 use super::{attempt, eventually, eventually_equal, get, list, name, nodes, run};
@@ -7,8 +9,12 @@ use super::{attempt, eventually, eventually_equal, get, list, name, nodes, run};
 pub const IMAGE: &str = "localhost/nodewise";
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
+/// The release's [`fingerprint`] when it was last brought to its defaults, if it has been given no values since.
+static DEFAULTS: Mutex<Option<String>> = Mutex::new(None);
+
 /// Installs or upgrades the release, with these flags on top of the defaults.
 pub fn try_deploy(chart: &str, flags: &str) -> Result<String, String> {
+    *DEFAULTS.lock().unwrap() = None;
     let place = "-n nodewise --create-namespace";
     attempt(
         &format!(
@@ -25,8 +31,19 @@ pub fn deploy(flags: &str) {
 
 #[track_caller]
 pub fn deploy_defaults() {
-    deploy("");
+    let known = DEFAULTS.lock().unwrap().clone();
+    if known.is_none() || known != fingerprint() {
+        deploy("");
+        *DEFAULTS.lock().unwrap() = fingerprint();
+    }
     wait_until_working();
+}
+
+/// It changes when one of the release's objects is made again or gets another spec.
+fn fingerprint() -> Option<String> {
+    let kinds = "keplers,deployments,daemonsets,configmaps,roles,rolebindings,clusterroles,clusterrolebindings";
+    let ours = "-n nodewise -l app.kubernetes.io/instance=nodewise";
+    attempt(&format!("kubectl get {kinds} {ours} -o jsonpath={{.items[*].metadata['uid','generation']}}"), "").ok()
 }
 
 #[track_caller]
@@ -67,6 +84,32 @@ pub fn pods(component: &str) -> Vec<Value> {
     let mut pods = list(&format!("-n nodewise pods -l app.kubernetes.io/component={component}"));
     pods.retain(|pod| pod["metadata"]["deletionTimestamp"].is_null());
     pods
+}
+
+/// Unlike a rollout's status, this is never about pods that have just been deleted.
+#[track_caller]
+pub fn wait_until_ready(component: &str, count: usize) {
+    let readiness = || pods(component).iter().map(|pod| container(pod)["ready"] == true).collect::<Vec<_>>();
+    eventually_equal(readiness, &vec![true; count]);
+}
+
+fn container(pod: &Value) -> &Value {
+    &pod["status"]["containerStatuses"][0]
+}
+
+/// Sends SIGKILL to the daemons in these pods, and waits until the kubelet has started them again.
+pub fn kill(pods: &[Value]) {
+    for pod in pods {
+        let id = container(pod)["containerID"].as_str().unwrap().trim_start_matches("containerd://");
+        nodes::run_in(pod["spec"]["nodeName"].as_str().unwrap(), &format!("ctr -n k8s.io tasks kill -s SIGKILL {id}"));
+    }
+    for pod in pods {
+        let is_back = || {
+            let now = get(&format!("-n nodewise pod {}", name(pod)));
+            container(&now)["containerID"] != container(pod)["containerID"] && container(&now)["ready"] == true
+        };
+        eventually_equal(is_back, &true);
+    }
 }
 
 pub fn metrics(pod: &Value) -> String {
