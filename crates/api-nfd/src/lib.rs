@@ -1,13 +1,20 @@
-//! The `nfd.k8s-sigs.io/v1alpha1` API: how a worker, or anyone else, describes a node.
+//! The `nfd.k8s-sigs.io/v1alpha1` API: how a worker, or anyone else, describes a node, and the rules
+//! that act on that.
 
 #[allow(clippy::zero_sized_map_values, reason = "the API spells a set as a map to empty objects")]
 mod features;
+mod group;
+mod matcher;
 pub mod names;
 mod node_feature;
+mod rule;
 pub mod syntax;
 
 pub use features::{AttributeSet, Features, FlagSet, Instance, InstanceSet, Present};
+pub use group::{GroupNode, GroupRule, NodeFeatureGroup, NodeFeatureGroupSpec, NodeFeatureGroupStatus};
+pub use matcher::{Branch, Expression, OPERATORS, Term};
 pub use node_feature::{NodeFeature, NodeFeatureSpec};
+pub use rule::{NodeFeatureRule, NodeFeatureRuleSpec, NodeFeatureRuleStatus, OutputKeys, Rule, RuleFailure, Taint};
 
 use serde::{Deserialize, Deserializer};
 

@@ -16,8 +16,46 @@ pub const NODE_NAME_LABEL: &str = "nfd.node.kubernetes.io/node-name";
 /// The annotation on a Node that lists the labels which the master owns.
 pub const TRACKED_LABELS_ANNOTATION: &str = "nfd.node.kubernetes.io/feature-labels";
 
-/// The annotation on a worker's NodeFeature that gives the worker's version.
+/// The annotation on a Node that lists the annotations which the master owns.
+pub const TRACKED_ANNOTATIONS_ANNOTATION: &str = "nfd.node.kubernetes.io/feature-annotations";
+
+/// The annotation on a Node that lists the extended resources which the master owns.
+pub const TRACKED_RESOURCES_ANNOTATION: &str = "nfd.node.kubernetes.io/extended-resources";
+
+/// The annotation on a Node that lists the taints which the master owns.
+pub const TRACKED_TAINTS_ANNOTATION: &str = "nfd.node.kubernetes.io/taints";
+
+/// Which entries of [`TRACKED_LABELS_ANNOTATION`] stand for keys that have no prefix on the Node. NFD lacks it.
+pub const UNPREFIXED_LABELS_ANNOTATION: &str = "nfd.node.kubernetes.io/unprefixed-labels";
+
+/// The same for [`TRACKED_ANNOTATIONS_ANNOTATION`].
+pub const UNPREFIXED_ANNOTATIONS_ANNOTATION: &str = "nfd.node.kubernetes.io/unprefixed-annotations";
+
+/// The same for [`TRACKED_RESOURCES_ANNOTATION`].
+pub const UNPREFIXED_RESOURCES_ANNOTATION: &str = "nfd.node.kubernetes.io/unprefixed-resources";
+
+/// The prefix of the annotations that the master keeps for itself.
+pub const ANNOTATION_PREFIX: &str = "nfd.node.kubernetes.io";
+
+/// An annotation that old masters left on Nodes.
+pub const MASTER_VERSION_ANNOTATION: &str = "nfd.node.kubernetes.io/master.version";
+
+/// The annotation on a worker's NodeFeature that gives the worker's version. Old masters left it on Nodes too.
 pub const WORKER_VERSION_ANNOTATION: &str = "nfd.node.kubernetes.io/worker.version";
+
+/// The annotation on a worker's NodeFeature that gives the UID of the worker's pod.
+pub const WORKER_POD_UID_ANNOTATION: &str = "nfd.node.kubernetes.io/worker.pod.uid";
+
+/// The attribute feature in which a rule finds the labels and vars of the rules before it.
+pub const MATCHED_FEATURE: &str = "rule.matched";
+
+/// The one type of condition in the status of rules and groups.
+pub const READY_CONDITION: &str = "Ready";
+
+/// The key under which a master with `-instance` keeps one of its annotations.
+pub fn instance_annotation<'a>(instance: &str, key: &'a str) -> Cow<'a, str> {
+    if instance.is_empty() { Cow::Borrowed(key) } else { Cow::Owned(format!("{instance}.{key}")) }
+}
 
 /// The value of [`NODE_NAME_LABEL`] for a node.
 ///

@@ -1,6 +1,12 @@
-//! Kubernetes' syntax for label keys and values.
+//! Kubernetes' syntax for label keys and values, and for quantities.
 //!
 //! The API server refuses a whole patch for one bad label, so every label is checked before it is sent.
+
+mod quantity;
+
+use k8s_openapi::jiff::Timestamp;
+
+pub use quantity::{Quantity, QuantityError, is_same_quantity};
 
 /// The longest label value, and the longest part of a key after its `/`.
 pub const MAX_NAME_LENGTH: usize = 63;
@@ -34,6 +40,12 @@ pub fn check_key(key: &str) -> Result<(), SyntaxError> {
 /// Checks a label value.
 pub fn check_value(value: &str) -> Result<(), SyntaxError> {
     if value.is_empty() || is_name(value) { Ok(()) } else { Err(SyntaxError::Value) }
+}
+
+/// A time in the one form that the API server is sure to read, or nothing if the text is no time.
+pub fn canonical_time(text: &str) -> Option<String> {
+    let time = text.parse::<Timestamp>().ok()?.strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
+    (!time.starts_with('-')).then_some(time)
 }
 
 /// Whether a character may stand inside a name or a value.
@@ -71,6 +83,14 @@ mod tests {
         }
         for key in ["/a", "Example.com/a", "a..b/a", "a-.b/a", "a_b/a", &format!("p{longest_prefix}")] {
             assert_eq!(check_key(key), Err(SyntaxError::Prefix), "{key}");
+        }
+    }
+
+    #[test]
+    fn times() {
+        assert_eq!(canonical_time("2020-01-01t02:00:00.5+02:00").as_deref(), Some("2020-01-01T00:00:00Z"));
+        for text in ["", "yesterday", "2020-01-01", "-000001-01-01T00:00:00Z"] {
+            assert_eq!(canonical_time(text), None, "{text}");
         }
     }
 
