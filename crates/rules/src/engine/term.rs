@@ -1,0 +1,192 @@
+//! One term against one feature, in all the shapes that the feature has.
+
+use nodewise_api_nfd::names::MATCHED_FEATURE;
+use nodewise_api_nfd::{AttributeSet, FlagSet, Instance, StringMap, Term};
+
+use super::expression::{CompiledExpression, Element};
+use super::limits::Patterns;
+use super::{Error, FeatureView, quoted};
+
+/// Something that a term matched, as a template sees it.
+#[derive(Clone, Copy)]
+pub(super) enum Entry<'a> {
+    /// A flag, or an attribute with its value.
+    Element(&'a str, Option<&'a str>),
+    Instance(&'a StringMap),
+}
+
+/// Where matched entries go. Only templates read them, so other rules collect none.
+pub(super) struct Entries<'a>(pub Option<Vec<Entry<'a>>>);
+
+impl<'a> Entries<'a> {
+    fn push(&mut self, entry: Entry<'a>) {
+        if let Some(entries) = &mut self.0 {
+            entries.push(entry);
+        }
+    }
+
+    fn len(&self) -> usize {
+        self.0.as_ref().map_or(0, Vec::len)
+    }
+
+    fn truncate(&mut self, length: usize) {
+        if let Some(entries) = &mut self.0 {
+            entries.truncate(length);
+        }
+    }
+
+    fn sort_from(&mut self, start: usize) {
+        if let Some(entries) = self.0.as_mut().and_then(|entries| entries.get_mut(start..)) {
+            entries.sort_by_key(|entry| if let Entry::Element(name, _) = entry { *name } else { "" });
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Feature<'a> {
+    flags: Option<&'a FlagSet>,
+    attributes: Option<&'a AttributeSet>,
+    instances: &'a [Instance],
+}
+
+#[derive(Debug)]
+pub(super) struct CompiledTerm {
+    /// In lower case, for the lookup.
+    pub feature: String,
+    /// The two keys under which templates find the entries, in the case written.
+    pub path: (String, String),
+    expressions: Option<Vec<(String, CompiledExpression)>>,
+    name: Option<CompiledExpression>,
+}
+
+impl CompiledTerm {
+    pub fn new(term: &Term, patterns: &mut Patterns) -> Self {
+        let feature = term.feature.to_lowercase();
+        let (domain, name) = term.feature.split_once('.').unwrap_or((&feature, ""));
+        let path = (domain.to_owned(), name.to_owned());
+        let mut compile = |expression, what: &str| {
+            CompiledExpression::new(expression, format!("{what} of {}", quoted(&term.feature)), patterns)
+        };
+        let expressions = term.match_expressions.as_ref().map(|expressions| {
+            expressions.iter().map(|(name, expression)| (name.clone(), compile(expression, &quoted(name)))).collect()
+        });
+        let name = term.match_name.as_ref().map(|expression| compile(expression, "matchName"));
+        Self { feature, path, expressions, name }
+    }
+
+    pub fn faults(&self) -> impl Iterator<Item = &Error> {
+        let expressions = self.expressions.iter().flatten().map(|(_, expression)| expression);
+        expressions.chain(&self.name).filter_map(CompiledExpression::fault)
+    }
+
+    /// Elements of `rule.matched` that would make the term's expressions give `result`.
+    pub fn example_vars(&self, result: bool) -> impl Iterator<Item = (String, String)> {
+        let elements = self.expressions.iter().flatten();
+        let elements = elements.filter_map(move |(name, expression)| Some((name.clone(), expression.example(result)?)));
+        let name = self.name.as_ref().filter(|_| result).and_then(|expression| expression.example(true));
+        elements.chain(name.map(|name| (name, "true".to_owned()))).filter(|_| self.feature == MATCHED_FEATURE)
+    }
+
+    pub fn holds<'a>(&'a self, view: &'a dyn FeatureView, entries: &mut Entries<'a>) -> Result<bool, Error> {
+        let (flags, attributes) = (view.flags(&self.feature), view.attributes(&self.feature));
+        let instances = view.instances(&self.feature);
+        if flags.is_none() && attributes.is_none() && instances.is_none() {
+            return Ok(false);
+        }
+        let feature = Feature { flags, attributes, instances: instances.map_or(&[], |set| &set.elements) };
+        if let Some(expressions) = &self.expressions {
+            let by_elements = match_elements(expressions, feature, entries)?;
+            let by_instances = match_instances(feature, entries, |attributes| {
+                all(expressions.iter().map(|(name, expression)| expression.holds(attributes.get(name).into())))
+            })?;
+            if !by_elements && !by_instances {
+                return Ok(false);
+            }
+        }
+        self.name.as_ref().map_or(Ok(true), |expression| match_names(expression, feature, entries))
+    }
+}
+
+/// Expressions have no order, so one that is false decides even if another fails.
+fn all(results: impl Iterator<Item = Result<bool, Error>>) -> Result<bool, Error> {
+    let mut verdict = Ok(true);
+    for result in results {
+        if result == Ok(false) {
+            return result;
+        }
+        verdict = verdict.and(result);
+    }
+    verdict
+}
+
+/// Flags and attributes count as one set: a name may be in either, and is absent only if it is in neither.
+fn match_elements<'a>(
+    expressions: &'a [(String, CompiledExpression)],
+    feature: Feature<'a>,
+    entries: &mut Entries<'a>,
+) -> Result<bool, Error> {
+    if feature.flags.is_none() && feature.attributes.is_none() {
+        return Ok(false);
+    }
+    let start = entries.len();
+    let holds = all(expressions.iter().map(|(name, expression)| {
+        let flag = feature
+            .flags
+            .map(|flags| (if flags.elements.contains_key(name) { Element::Flag } else { Element::Absent }, None));
+        let attribute = feature.attributes.map(|attributes| {
+            let value = attributes.elements.get(name);
+            (value.into(), Some(value.map_or("", String::as_str)))
+        });
+        let mut holds = false;
+        for (element, value) in flag.into_iter().chain(attribute) {
+            if expression.holds(element)? {
+                holds = true;
+                entries.push(Entry::Element(name, value));
+            } else if expression.asks_for_absence() {
+                return Ok(false);
+            }
+        }
+        Ok(holds)
+    }))?;
+    if !holds {
+        entries.truncate(start);
+    }
+    Ok(holds)
+}
+
+/// Every instance is tried, so that whether the rule fails does not depend on their order.
+fn match_instances<'a>(
+    feature: Feature<'a>,
+    entries: &mut Entries<'a>,
+    test: impl Fn(&StringMap) -> Result<bool, Error>,
+) -> Result<bool, Error> {
+    let mut holds = false;
+    for Instance { attributes } in feature.instances {
+        if test(attributes)? {
+            holds = true;
+            entries.push(Entry::Instance(attributes));
+        }
+    }
+    Ok(holds)
+}
+
+fn match_names<'a>(
+    expression: &CompiledExpression,
+    feature: Feature<'a>,
+    entries: &mut Entries<'a>,
+) -> Result<bool, Error> {
+    let flags = feature.flags.into_iter().flat_map(|set| set.elements.keys()).map(|name| (name, None));
+    let attributes = feature.attributes.into_iter().flat_map(|set| &set.elements);
+    let (start, mut by_elements) = (entries.len(), false);
+    for (name, value) in flags.chain(attributes.map(|(name, value)| (name, Some(value.as_str())))) {
+        if expression.holds(Element::Value(name))? {
+            by_elements = true;
+            entries.push(Entry::Element(name, value));
+        }
+    }
+    entries.sort_from(start);
+    let by_instances = match_instances(feature, entries, |attributes| {
+        attributes.keys().try_fold(false, |any, name| Ok(expression.holds(Element::Value(name))? || any))
+    })?;
+    Ok(by_elements || by_instances)
+}
