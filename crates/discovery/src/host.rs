@@ -1,115 +1,96 @@
-//! The host's files, wherever they are mounted. Paths are written without the leading `/`.
+//! Where the host's files are, and what is remembered about them. Paths are written without the leading `/`.
 
-use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use flate2::read::GzDecoder;
+use crate::files::{Directory, Result, read_text};
+use crate::pass::Cache;
 
-/// The largest file that we read is a kernel's configuration, of about 300 kB.
-const MAX_FILE_BYTES: u64 = 4 << 20;
+const SETTINGS: &str = "etc/kubernetes/node-feature-discovery";
+pub(crate) const RELEASE: &str = "proc/sys/kernel/osrelease";
 
-pub(crate) type Result<T> = std::result::Result<T, ReadError>;
-
-#[derive(Debug, thiserror::Error)]
-#[error("cannot read {}: {cause}", path.display())]
-pub(crate) struct ReadError {
-    path: PathBuf,
-    cause: io::Error,
-}
-
-/// The machine whose features are read.
+/// The machine whose features are read. Its clones share what it remembers.
 #[derive(Clone, Debug)]
 pub struct Host {
-    root: Option<PathBuf>,
+    root: PathBuf,
+    /// The starts of the paths that are read with `/host-` in front.
+    mounts: Vec<&'static str>,
     pub(crate) node_name: String,
+    cache: Arc<Mutex<Cache>>,
 }
 
 impl Host {
-    /// With a `root`, every file is read below it. Without one, `/sys` is read at `/host-sys` if that exists, and
-    /// likewise `/boot`, `/etc`, `/lib` and `/usr`; that is how Node Feature Discovery's pods mount them.
+    /// With a `root`, every file is read below it. Without one, the host's `/sys` is at `/host-sys` if that exists,
+    /// and likewise `/boot`, `/etc`, `/lib`, `/usr` and `/proc/swaps`, as in Node Feature Discovery's pods.
     pub fn new(node_name: String, root: Option<PathBuf>) -> Self {
-        Self { root, node_name }
+        let mounts = if root.is_none() { mounts(|path| Path::new(path).exists()) } else { Vec::new() };
+        Self { root: root.unwrap_or_else(|| "/".into()), mounts, node_name, cache: Arc::default() }
     }
 
-    fn locate(&self, path: &str) -> PathBuf {
-        let top = path.split('/').next().unwrap_or_default();
-        match &self.root {
-            Some(root) => root.join(path),
-            // What we read in procfs is the same in every container.
-            None if top != "proc" && Path::new(&format!("/host-{top}")).exists() => format!("/host-{path}").into(),
-            None => Path::new("/").join(path),
-        }
+    /// Where other programs leave feature files.
+    pub fn feature_files_directory(&self) -> PathBuf {
+        self.own_path(SETTINGS).join("features.d")
     }
 
-    /// The trimmed text of a file that must exist. A name that ends in `.gz` is unpacked.
-    pub(crate) fn read(&self, path: &str) -> Result<String> {
-        let path = self.locate(path);
-        read_text(&path).map_err(|cause| ReadError { path, cause })
+    /// Where the files of custom rules are.
+    pub fn custom_rules_directory(&self) -> PathBuf {
+        self.own_path(SETTINGS).join("custom.d")
     }
 
-    /// The text of a file whose absence is a fact about the machine.
-    pub(crate) fn read_if_present(&self, path: &str) -> Result<Option<String>> {
-        self.if_present(path, self.read(path))
+    /// A file of the host.
+    pub(crate) fn path(&self, path: &str) -> PathBuf {
+        let is_mounted = self.mounts.iter().any(|start| Path::new(path).starts_with(start));
+        if is_mounted { format!("/host-{path}").into() } else { self.own_path(path) }
     }
 
-    /// The text of a cpufreq file. That of an offline CPU is missing, or refuses to be read.
-    #[cfg(target_arch = "x86_64")]
-    pub(crate) fn read_if_online(&self, path: &str) -> Result<Option<String>> {
-        match self.read_if_present(path) {
-            Err(error) if error.cause.kind() == ErrorKind::ResourceBusy => Ok(None),
+    /// A file that a pod has under its usual name.
+    pub(crate) fn own_path(&self, path: &str) -> PathBuf {
+        self.root.join(path.trim_start_matches('/'))
+    }
+
+    /// An empty mount point would say that the machine has nothing at all, so it is an error.
+    pub(crate) fn open_sysfs(&self) -> Result<Directory> {
+        let sysfs = Directory::open(self.path("sys"))?;
+        if sysfs.has("devices")? { Ok(sysfs) } else { Err(sysfs.invalid("", "sysfs is not mounted there")) }
+    }
+
+    /// A list in procfs. A kernel that lacks the thing lacks the list too, which is the same as an empty one.
+    pub(crate) fn read_list(&self, path: &str) -> Result<String> {
+        match read_text(&self.path(path)) {
+            Err(error) if error.kind == ErrorKind::NotFound && self.path(RELEASE).exists() => Ok(String::new()),
             result => result,
         }
     }
 
-    /// The first of these files that can be read, else the most telling error.
-    pub(crate) fn read_first(&self, first: &str, others: &[String]) -> Result<String> {
-        others.iter().fold(self.read(first), |result, path| match result {
-            Ok(text) => Ok(text),
-            Err(earlier) if earlier.cause.kind() == ErrorKind::NotFound => self.read(path),
-            Err(earlier) => self.read(path).map_err(|_| earlier),
-        })
-    }
-
-    pub(crate) fn exists(&self, path: &str) -> Result<bool> {
-        let located = self.locate(path);
-        let result = fs::metadata(&located).map_err(|cause| ReadError { path: located, cause });
-        Ok(self.if_present(path, result)?.is_some())
-    }
-
-    /// The names in a directory, sorted. There are none if it is absent.
-    pub(crate) fn list(&self, path: &str) -> Result<Vec<String>> {
-        let located = self.locate(path);
-        let name = |entry: io::Result<fs::DirEntry>| Ok(entry?.file_name().to_string_lossy().into_owned());
-        let result = fs::read_dir(&located).and_then(|entries| entries.map(name).collect());
-        let mut names: Vec<String> =
-            self.if_present(path, result.map_err(|cause| ReadError { path: located, cause }))?.unwrap_or_default();
-        names.sort_unstable();
-        Ok(names)
-    }
-
-    /// A file that is missing because all of sysfs is says nothing about the machine.
-    fn if_present<T>(&self, path: &str, result: Result<T>) -> Result<Option<T>> {
-        let is_mounted = || !path.starts_with("sys/") || self.locate("sys/devices").exists();
-        match result {
-            Err(error) if error.cause.kind() == ErrorKind::NotFound && is_mounted() => Ok(None),
-            result => result.map(Some),
-        }
-    }
-
-    /// The error for a file whose text makes no sense.
-    pub(crate) fn invalid(&self, path: &str, cause: &str) -> ReadError {
-        ReadError { path: self.locate(path), cause: io::Error::other(cause) }
+    pub(crate) fn cache(&self) -> MutexGuard<'_, Cache> {
+        self.cache.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-fn read_text(path: &Path) -> io::Result<String> {
-    let file = File::open(path)?;
-    let packed = path.extension().is_some_and(|extension| extension == "gz");
-    let reader: Box<dyn Read> = if packed { Box::new(GzDecoder::new(file)) } else { Box::new(file) };
-    let mut bytes = Vec::with_capacity(256);
-    if reader.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE_BYTES {
-        return Err(io::Error::other("it is larger than 4 MiB"));
+/// In a pod, the image's own files must never pass for the host's, even where a mount was left out. But the list of
+/// swap areas is the same in every container.
+fn mounts(exists: impl Fn(&str) -> bool) -> Vec<&'static str> {
+    let is_pod = exists("/host-sys");
+    let is_mounted = |start: &&str| is_pod && *start != "proc/swaps" || exists(&format!("/host-{start}"));
+    ["boot", "etc", "lib", "proc/swaps", "sys", "usr"].into_iter().filter(is_mounted).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn host_with(existing: &[&str]) -> Host {
+        Host { mounts: mounts(|path| existing.contains(&path)), ..Host::new(String::new(), Some("/".into())) }
     }
-    Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').trim().to_owned())
+
+    #[test]
+    fn a_pod_reads_the_hosts_files_and_its_own_settings() {
+        let pod = host_with(&["/host-sys", "/host-proc/swaps"]);
+        let paths = ["etc/os-release", "proc/swaps", "proc/modules"].map(|path| pod.path(path));
+        assert_eq!(paths, ["/host-etc/os-release", "/host-proc/swaps", "/proc/modules"].map(PathBuf::from));
+        assert_eq!(pod.custom_rules_directory(), Path::new("/etc/kubernetes/node-feature-discovery/custom.d"));
+        assert_eq!(host_with(&["/host-sys"]).path("proc/swaps"), Path::new("/proc/swaps"));
+        assert_eq!(host_with(&[]).path("sys/block"), Path::new("/sys/block"));
+    }
 }

@@ -2,21 +2,22 @@
 
 use nodewise_api_nfd::{Features, StringMap};
 
-use crate::host::{Host, Result};
+use crate::SourceConfig;
+use crate::devices::read_named;
+use crate::files::Result;
+use crate::pass::Pass;
 use crate::source::{Feature, Labels, Source, instances};
 
-pub(crate) const SOURCE: Source = Source {
-    name: "memory",
-    features: &[
-        ("memory.hugepages", huge_pages),
-        ("memory.numa", numa),
-        ("memory.nv", non_volatile),
-        ("memory.swap", swap),
-    ],
-    label,
-};
+pub(crate) const SOURCE: Source = Source { read, label };
 
-fn label(features: &Features, labels: &mut Labels) {
+fn read(pass: &mut Pass) {
+    pass.read("memory.hugepages", huge_pages);
+    pass.read("memory.numa", numa);
+    pass.read("memory.nv", non_volatile);
+    pass.read("memory.swap", swap);
+}
+
+fn label(_: &SourceConfig, features: &Features, labels: &mut Labels) {
     labels.set_if_true("numa", features, "memory.numa", "is_numa");
     labels.set_if_true("swap", features, "memory.swap", "enabled");
     for device in instances(features, "memory.nv") {
@@ -27,8 +28,8 @@ fn label(features: &Features, labels: &mut Labels) {
     }
 }
 
-fn numa(host: &Host) -> Result<Feature> {
-    Ok(match host.list("sys/bus/node/devices")?.len() {
+fn numa(pass: &mut Pass) -> Result<Feature> {
+    Ok(match pass.sysfs()?.list("bus/node/devices")?.len() {
         0 => Feature::Absent,
         count => {
             Feature::attributes([("node_count", Some(count.to_string())), ("is_numa", Some((count > 1).to_string()))])
@@ -36,25 +37,21 @@ fn numa(host: &Host) -> Result<Feature> {
     })
 }
 
-/// The list has a heading, and is missing from a kernel that cannot swap.
-fn swap(host: &Host) -> Result<Feature> {
-    Ok(Feature::enabled(host.read_if_present("proc/swaps")?.is_some_and(|text| text.lines().count() > 1)))
+/// The list has a heading.
+fn swap(pass: &mut Pass) -> Result<Feature> {
+    Ok(Feature::enabled(pass.host.read_list("proc/swaps")?.trim().lines().count() > 1))
 }
 
-fn huge_pages(host: &Host) -> Result<Feature> {
-    const SIZES: &str = "sys/kernel/mm/hugepages";
-    let mut elements = StringMap::new();
-    for name in host.list(SIZES)? {
-        if let Some(Ok(kibibytes)) =
-            name.strip_prefix("hugepages-").and_then(|rest| rest.strip_suffix("kB")).map(str::parse)
-        {
-            elements.insert(
-                format!("hugepages-{}", quantity(kibibytes)),
-                host.read(&format!("{SIZES}/{name}/nr_hugepages"))?,
-            );
-        }
+fn huge_pages(pass: &mut Pass) -> Result<Feature> {
+    const SIZES: &str = "kernel/mm/hugepages";
+    let (sysfs, mut elements) = (pass.sysfs()?, StringMap::new());
+    for name in sysfs.list(SIZES)? {
+        let size = name.strip_prefix("hugepages-").and_then(|rest| rest.strip_suffix("kB")?.parse().ok());
+        let Some(key) = size.map(|kibibytes| format!("hugepages-{}", quantity(kibibytes))) else { continue };
+        let (_, count) = pass.element(&key, sysfs.read(&format!("{SIZES}/{name}/nr_hugepages")));
+        elements.extend(count.map(|count| (key, count)));
     }
-    let enabled = elements.values().any(|count| count != "0");
+    let enabled = elements.values().any(|count| count.parse::<u64>().is_ok_and(|count| count > 0));
     elements.insert("enabled".to_owned(), enabled.to_string());
     Ok(Feature::Attributes(elements))
 }
@@ -68,17 +65,8 @@ fn quantity(kibibytes: u64) -> String {
     }
 }
 
-fn non_volatile(host: &Host) -> Result<Feature> {
-    const DEVICES: &str = "sys/bus/nd/devices";
-    let mut devices = Vec::new();
-    for name in host.list(DEVICES)? {
-        let mut device = StringMap::new();
-        for attribute in ["devtype", "mode"] {
-            let value = host.read_if_present(&format!("{DEVICES}/{name}/{attribute}"))?;
-            device.extend(value.map(|value| (attribute.to_owned(), value)));
-        }
-        device.insert("name".to_owned(), name);
-        devices.push(device);
-    }
-    Ok(Feature::Instances(devices))
+fn non_volatile(pass: &mut Pass) -> Result<Feature> {
+    let Some(bus) = pass.sysfs()?.child("bus/nd/devices")? else { return Ok(Feature::Instances(Vec::new())) };
+    let device = |name: &String| read_named(pass, "memory.nv", &bus, name, &["devtype", "mode"]);
+    Ok(Feature::Instances(bus.names()?.iter().filter_map(device).collect()))
 }

@@ -2,15 +2,12 @@
 
 use nodewise_api_nfd::{AttributeSet, Features, FlagSet, Instance, InstanceSet, StringMap};
 
-use crate::host::{Host, Result};
-
-pub(crate) type Reader = fn(&Host) -> Result<Feature>;
+use crate::SourceConfig;
+use crate::pass::Pass;
 
 pub(crate) struct Source {
-    /// The first word of its labels.
-    pub name: &'static str,
-    pub features: &'static [(&'static str, Reader)],
-    pub label: fn(&Features, &mut Labels),
+    pub read: fn(&mut Pass),
+    pub label: fn(&SourceConfig, &Features, &mut Labels),
 }
 
 pub(crate) enum Feature {
@@ -77,6 +74,6 @@ impl Labels {
 }
 
 /// The attributes of each instance of a feature.
-pub(crate) fn instances<'a>(features: &'a Features, feature: &str) -> impl Iterator<Item = &'a StringMap> {
+pub(crate) fn instances<'a>(features: &'a Features, feature: &str) -> impl Iterator<Item = &'a StringMap> + use<'a> {
     features.instances.get(feature).into_iter().flat_map(|set| &set.elements).map(|instance| &instance.attributes)
 }

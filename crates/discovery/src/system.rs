@@ -2,18 +2,12 @@
 
 use nodewise_api_nfd::{Features, StringMap};
 
-use crate::host::{Host, Result};
+use crate::SourceConfig;
+use crate::files::{ReadError, Result, read_first};
+use crate::pass::Pass;
 use crate::source::{Feature, Labels, Source};
 
-pub(crate) const SOURCE: Source = Source {
-    name: "system",
-    features: &[
-        ("system.dmiid", dmi),
-        ("system.name", |host| Ok(Feature::attributes([("nodename", Some(host.node_name.clone()))]))),
-        ("system.osrelease", os_release),
-    ],
-    label,
-};
+pub(crate) const SOURCE: Source = Source { read, label };
 
 const DMI_FIELDS: [&str; 16] = [
     "bios_date",
@@ -34,14 +28,20 @@ const DMI_FIELDS: [&str; 16] = [
     "sys_vendor",
 ];
 
-fn label(features: &Features, labels: &mut Labels) {
+fn read(pass: &mut Pass) {
+    pass.read("system.dmiid", dmi);
+    pass.add("system.name", Feature::attributes([("nodename", Some(pass.host.node_name.clone()))]));
+    pass.read("system.osrelease", os_release);
+}
+
+fn label(_: &SourceConfig, features: &Features, labels: &mut Labels) {
     let wanted = |key: &str| matches!(key, "ID" | "VERSION_ID" | "VERSION_ID.major" | "VERSION_ID.minor");
     labels.copy("os_release", features, "system.osrelease", wanted);
 }
 
-fn os_release(host: &Host) -> Result<Feature> {
-    const PATH: &str = "etc/os-release";
-    let text = host.read_first(PATH, &["usr/lib/os-release".to_owned()])?;
+fn os_release(pass: &mut Pass) -> Result<Feature> {
+    let path = pass.host.path("etc/os-release");
+    let text = read_first(&path, [pass.host.path("usr/lib/os-release")])?;
     let is_key = |key: &str| !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     let mut elements: StringMap = text
         .lines()
@@ -51,7 +51,7 @@ fn os_release(host: &Host) -> Result<Feature> {
         .collect();
     // An upgrade may be rewriting the file at this moment.
     if elements.is_empty() {
-        return Err(host.invalid(PATH, "it sets nothing"));
+        return Err(ReadError::invalid(path, "it sets nothing"));
     }
 
     let version = elements.get("VERSION_ID").cloned().unwrap_or_default();
@@ -62,11 +62,20 @@ fn os_release(host: &Host) -> Result<Feature> {
     Ok(Feature::Attributes(elements))
 }
 
-fn dmi(host: &Host) -> Result<Feature> {
-    const DIRECTORY: &str = "sys/devices/virtual/dmi/id";
-    if !host.exists(DIRECTORY)? {
+fn dmi(pass: &mut Pass) -> Result<Feature> {
+    if let Some(fields) = &pass.cache.dmi {
+        return Ok(Feature::Attributes(fields.clone()));
+    }
+    let Some(directory) = pass.sysfs()?.child("devices/virtual/dmi/id")? else { return Ok(Feature::Absent) };
+    let (mut fields, mut is_whole) = (StringMap::new(), true);
+    for field in DMI_FIELDS {
+        let (_, value) = pass.element(field, directory.read(field).inspect_err(|_| is_whole = false));
+        fields.extend(value.map(|value| (field.to_owned(), value)));
+    }
+    if fields.is_empty() {
         return Ok(Feature::Absent);
     }
-    // Some systems keep single fields from ordinary users.
-    Ok(Feature::attributes(DMI_FIELDS.map(|field| (field, host.read(&format!("{DIRECTORY}/{field}")).ok()))))
+    // The kernel copies them from the firmware at boot.
+    pass.cache.dmi = (is_whole && directory.is_sysfs()).then(|| fields.clone());
+    Ok(Feature::Attributes(fields))
 }

@@ -2,22 +2,19 @@
 
 use nodewise_api_nfd::FlagSet;
 
-use super::{empty, model, topology};
-use crate::host::{Host, Result};
-use crate::source::{Feature, Reader};
+use super::{empty, model};
+use crate::files::Result;
+use crate::pass::Pass;
+use crate::source::Feature;
 
 #[cfg_attr(target_arch = "x86_64", expect(dead_code, reason = "there the module is built only to be tested"))]
-pub(super) const FEATURES: &[(&str, Reader)] = &[
-    ("cpu.coprocessor", empty),
-    ("cpu.cpuid", |_| Ok(Feature::Flags(flags(rustix::param::linux_hwcap())))),
-    ("cpu.cstate", empty),
-    ("cpu.model", read_model),
-    ("cpu.pstate", empty),
-    ("cpu.rdt", empty),
-    ("cpu.security", empty),
-    ("cpu.sst", empty),
-    ("cpu.topology", topology),
-];
+pub(super) fn read(pass: &mut Pass) {
+    pass.add("cpu.cpuid", Feature::Flags(flags(rustix::param::linux_hwcap())));
+    pass.read("cpu.model", read_model);
+    for name in ["cpu.cstate", "cpu.pstate", "cpu.rdt", "cpu.security", "cpu.sst"] {
+        pass.add(name, empty());
+    }
+}
 
 /// The names of the bits of `AT_HWCAP` and `AT_HWCAP2`, from the lowest.
 const CAPABILITIES: &str = "FP ASIMD EVTSTRM AES PMULL SHA1 SHA2 CRC32 ATOMICS FPHP ASIMDHP CPUID ASIMDRDM JSCVT FCMA \
@@ -34,11 +31,12 @@ fn flags((first, second): (usize, usize)) -> FlagSet {
 }
 
 /// Always the first CPU's, so that a machine with two kinds of core gets the same answer every time.
-fn read_model(host: &Host) -> Result<Feature> {
-    const PATH: &str = "sys/devices/system/cpu/cpu0/regs/identification/midr_el1";
-    let text = host.read_if_present(PATH)?.unwrap_or_else(|| "0".to_owned());
+fn read_model(pass: &mut Pass) -> Result<Feature> {
+    const PATH: &str = "devices/system/cpu/cpu0/regs/identification/midr_el1";
+    let sysfs = pass.sysfs()?;
+    let text = sysfs.read(PATH)?.unwrap_or_else(|| "0".to_owned());
     let id =
-        u32::from_str_radix(text.trim_start_matches("0x"), 16).map_err(|_| host.invalid(PATH, "it is no number"))?;
+        u32::from_str_radix(text.trim_start_matches("0x"), 16).map_err(|_| sysfs.invalid(PATH, "it is no number"))?;
     Ok(decode_model(id))
 }
 

@@ -9,53 +9,40 @@ mod x86;
 
 use std::collections::BTreeSet;
 
-use nodewise_api_nfd::Features;
+use nodewise_api_nfd::{Features, StringMap};
 
 #[cfg(not(target_arch = "x86_64"))]
 use self::arm64 as this;
 #[cfg(target_arch = "x86_64")]
 use self::x86 as this;
-use crate::host::{Host, Result};
+use crate::SourceConfig;
+use crate::files::{Directory, Result};
+use crate::pass::Pass;
 use crate::source::{Feature, Labels, Source};
 
-pub(crate) const SOURCE: Source = Source { name: "cpu", features: this::FEATURES, label };
+pub(crate) const SOURCE: Source = Source { read, label };
 
-const CPUS: &str = "sys/bus/cpu/devices";
+const CPUS: &str = "bus/cpu/devices";
+/// The kinds of core in a hybrid processor, as the kernel names their performance counters.
+const CORE_KINDS: [&str; 2] = ["cpu_atom", "cpu_core"];
 
-/// Flags that nearly every processor has, or that have a label of their own.
-const UNLABELLED_FLAGS: [&str; 26] = [
-    "AVX10",
-    "BMI1",
-    "BMI2",
-    "CLMUL",
-    "CMOV",
-    "CX16",
-    "ERMS",
-    "F16C",
-    "HTT",
-    "LZCNT",
-    "MMX",
-    "MMXEXT",
-    "NX",
-    "POPCNT",
-    "RDRAND",
-    "RDSEED",
-    "RDTSCP",
-    "SGX",
-    "SGXLC",
-    "SSE",
-    "SSE2",
-    "SSE3",
-    "SSE4",
-    "SSE42",
-    "SSSE3",
-    "TDX_GUEST",
-];
+fn read(pass: &mut Pass) {
+    this::read(pass);
+    pass.add("cpu.coprocessor", empty());
+    pass.read("cpu.topology", topology);
+}
 
-fn label(features: &Features, labels: &mut Labels) {
-    let flags = features.flags.get("cpu.cpuid").into_iter().flat_map(|set| set.elements.keys());
-    for flag in flags.filter(|flag| !UNLABELLED_FLAGS.contains(&flag.as_str())) {
+fn label(config: &SourceConfig, features: &Features, labels: &mut Labels) {
+    let filter = &config.cpu.cpuid;
+    let is_labelled = |flag: &&String| match filter.attribute_whitelist.as_slice() {
+        [] => !filter.attribute_blacklist.contains(flag),
+        whitelist => whitelist.contains(flag),
+    };
+    for flag in features.flags.get("cpu.cpuid").into_iter().flat_map(|set| set.elements.keys()).filter(is_labelled) {
         labels.set(format!("cpuid.{flag}"), "true");
+    }
+    for kind in CORE_KINDS {
+        labels.set_if_true(kind, features, "cpu.topology", kind);
     }
     for group in ["cpuid", "cstate", "model", "pstate"] {
         labels.copy(group, features, &format!("cpu.{group}"), |_| true);
@@ -68,10 +55,9 @@ fn label(features: &Features, labels: &mut Labels) {
     }
 }
 
-/// A feature that this architecture cannot have. It is there but empty, so that rules about it are no error.
-#[expect(clippy::unnecessary_wraps, reason = "it has the signature of every reader")]
-fn empty(_: &Host) -> Result<Feature> {
-    Ok(Feature::attributes([]))
+/// A feature that this machine cannot have. It is there but empty, so that rules about it are no error.
+fn empty() -> Feature {
+    Feature::attributes([])
 }
 
 fn model(vendor: &str, family: u32, id: u32, hypervisor: String) -> Feature {
@@ -83,19 +69,38 @@ fn model(vendor: &str, family: u32, id: u32, hypervisor: String) -> Feature {
     ])
 }
 
-fn topology(host: &Host) -> Result<Feature> {
+/// It changes only when a CPU goes on or off line, which one read tells.
+fn topology(pass: &mut Pass) -> Result<Feature> {
+    let sysfs = pass.sysfs()?;
+    let online = sysfs.read("devices/system/cpu/online").ok().flatten().filter(|_| sysfs.is_sysfs());
+    let elements = match pass.cache.topology.take() {
+        Some((known, elements)) if online.as_ref() == Some(&known) => elements,
+        _ => read_topology(sysfs)?,
+    };
+    pass.cache.topology = online.map(|online| (online, elements.clone()));
+    Ok(Feature::Attributes(elements))
+}
+
+fn read_topology(sysfs: &Directory) -> Result<StringMap> {
+    let cpus = sysfs.required_child(CPUS)?;
     let (mut sockets, mut multithreading) = (BTreeSet::new(), false);
-    for cpu in host.list(CPUS)? {
+    for cpu in cpus.names()? {
         // An offline CPU has no topology.
-        sockets.extend(host.read_if_present(&format!("{CPUS}/{cpu}/topology/physical_package_id"))?);
-        let siblings = host.read_if_present(&format!("{CPUS}/{cpu}/topology/thread_siblings_list"))?;
-        multithreading |= siblings.is_some_and(|list| list.contains([',', '-']));
+        sockets.extend(cpus.read(&format!("{cpu}/topology/physical_package_id"))?);
+        multithreading = multithreading
+            || cpus.read(&format!("{cpu}/topology/thread_siblings_list"))?.is_some_and(|it| it.contains([',', '-']));
     }
     if sockets.is_empty() {
-        return Err(host.invalid(CPUS, "it lists no CPU with a topology"));
+        return Err(sysfs.invalid(CPUS, "it lists no CPU with a topology"));
     }
-    Ok(Feature::attributes([
-        ("hardware_multithreading", Some(multithreading.to_string())),
-        ("socket_count", Some(sockets.len().to_string())),
-    ]))
+    let mut elements = StringMap::from([
+        ("hardware_multithreading".to_owned(), multithreading.to_string()),
+        ("socket_count".to_owned(), sockets.len().to_string()),
+    ]);
+    for kind in CORE_KINDS {
+        if sysfs.read(&format!("devices/{kind}/cpus"))?.is_some_and(|cpus| !cpus.is_empty()) {
+            elements.insert(kind.to_owned(), "true".to_owned());
+        }
+    }
+    Ok(elements)
 }
