@@ -1,94 +1,70 @@
 //! Describes this node in a NodeFeature.
+//!
+//! [`events`] says what has changed, [`survey`] reads that and derives the labels, and [`publish`] writes the object if
+//! it differs. [`cycle`] drives the three.
 
-mod object;
-mod publisher;
-mod scanner;
+mod args;
+mod config;
+mod custom;
+mod cycle;
+mod events;
+mod publish;
+mod scope;
+mod survey;
 
-use std::path::PathBuf;
+use std::io::Write;
 use std::process::ExitCode;
-use std::time::Duration;
 
-use futures::StreamExt;
+use anyhow::Context;
 use nodewise_discovery::Host;
-use nodewise_runtime::cluster::{ClusterArgs, retry_delay};
-use nodewise_runtime::daemon;
-use nodewise_runtime::flags::{self, PortArgs};
 use nodewise_runtime::http::{Readiness, Routes, Server};
-use nodewise_runtime::log::{LogArgs, chain};
 use nodewise_runtime::metrics::Metrics;
-use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until};
+use nodewise_runtime::{daemon, flags};
 
-use crate::publisher::Publisher;
-use crate::scanner::Scanner;
-
-const RESCAN_INTERVAL: Duration = Duration::from_mins(1);
-/// If someone else keeps rewriting our object, we answer no faster than this.
-const WRITE_INTERVAL: Duration = Duration::from_secs(1);
-
-/// Describes this node in a NodeFeature, from which the master labels it
-#[derive(Debug, clap::Parser)]
-#[command(version)]
-#[command(after_help = "The object is written to $KUBERNETES_NAMESPACE, else to the context's or the pod's namespace.")]
-struct Args {
-    /// This node's name [default: the host name]
-    #[arg(long, value_name = "NAME", env = "NODE_NAME")]
-    node_name: Option<String>,
-    /// Read the host's files below this directory [default: /host-sys and the like where they exist, else /]
-    #[arg(long, value_name = "DIRECTORY", value_parser = flags::directory)]
-    host_root: Option<PathBuf>,
-    #[command(flatten)]
-    cluster: ClusterArgs,
-    #[command(flatten)]
-    port: PortArgs,
-    #[command(flatten)]
-    log: LogArgs,
-}
+use crate::args::Args;
+use crate::config::LiveConfig;
+use crate::publish::Publisher;
+use crate::survey::{Gauges, Survey};
 
 fn main() -> ExitCode {
     let args: Args = flags::parse_go_style();
-    daemon::run(&args.log, serve(&args))
+    let config = LiveConfig::load(args.config.clone(), args.nfd.options(), args.overrides.clone());
+    let klog = config.as_ref().map(|config| config.settings().klog.clone()).unwrap_or_default();
+    daemon::run(&args.nfd.log(&klog), async { serve(&args, config?).await })
 }
 
-async fn serve(args: &Args) -> anyhow::Result<()> {
+async fn serve(args: &Args, mut config: LiveConfig) -> anyhow::Result<()> {
+    config.announce();
     let node_name = nodewise_runtime::node_name(args.node_name.as_deref());
+    let new_host = || Host::new(node_name.clone(), args.host_root.clone());
     let (metrics, readiness) = (Metrics::new("nfd_worker_build_info")?, Readiness::default());
-    let scanner = Scanner::new(Host::new(node_name.clone(), args.host_root.clone()), &node_name, &metrics)?;
-    let publisher = Publisher::new(args.cluster.connect().await?, node_name);
+    let gauges = Gauges::new(&node_name, &metrics)?;
+    if args.oneshot {
+        return describe_once(args, &node_name, Survey::new(new_host, config, gauges)).await;
+    }
     Server::bind(&args.port.address()).await?.spawn(Routes::new(readiness.clone(), move || metrics.encode()));
-    keep_published(scanner, publisher, &readiness).await
+    // Each round lasts until `noPublish` changes, so that publishing always starts from the published object.
+    loop {
+        let mut survey = Survey::new(new_host, config, gauges.clone());
+        let publisher = connect(args, &node_name, &survey).await?;
+        Box::pin(cycle::run(&mut survey, publisher, &readiness)).await;
+        config = survey.into_config();
+    }
 }
 
-async fn keep_published(mut scanner: Scanner, mut publisher: Publisher, readiness: &Readiness) -> ! {
-    let mut events = publisher.watch();
-    let mut rescan = interval(RESCAN_INTERVAL);
-    rescan.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    let (mut due, mut not_before, mut failures) = (false, Instant::now(), 0_u32);
-    loop {
-        tokio::select! {
-            Some(event) = events.next() => {
-                publisher.observe(event);
-                due = true;
-            }
-            // The first scan waits for the published object, whose values stand in for what cannot be read.
-            _ = rescan.tick(), if publisher.is_synced() => {
-                scanner.scan(publisher.published_features()).await;
-                due = true;
-            }
-            () = sleep_until(not_before), if due && scanner.latest().is_some() => {
-                let Some(found) = scanner.latest() else { continue };
-                match publisher.publish(found).await {
-                    Ok(wrote) => {
-                        readiness.set_ready();
-                        (due, failures) = (false, 0);
-                        not_before = Instant::now() + if wrote { WRITE_INTERVAL } else { Duration::ZERO };
-                    }
-                    Err(error) => {
-                        tracing::warn!(error = chain(error.as_ref()), "cannot publish the features; trying again");
-                        failures = failures.saturating_add(1);
-                        not_before = Instant::now() + retry_delay(failures).max(WRITE_INTERVAL);
-                    }
-                }
-            }
-        }
+async fn connect(args: &Args, node_name: &str, survey: &Survey) -> anyhow::Result<Option<Publisher>> {
+    if survey.settings().no_publish {
+        return Ok(None);
     }
+    Ok(Some(Publisher::new(args.cluster.connect().await?, node_name.to_owned())))
+}
+
+async fn describe_once(args: &Args, node_name: &str, mut survey: Survey) -> anyhow::Result<()> {
+    let Some(mut publisher) = connect(args, node_name, &survey).await? else {
+        survey.begin(None).await;
+        let json = publish::preview(node_name, &survey.description())?;
+        return writeln!(std::io::stdout(), "{json}").context("cannot print the NodeFeature");
+    };
+    survey.begin(publisher.read().await.context("cannot read the published features")?).await;
+    publisher.publish(&survey.description()).await.map(drop).context("cannot publish the features")
 }

@@ -1,0 +1,21 @@
+//! The names of what can be read again: the sources, the custom rules and the config file.
+
+use std::collections::BTreeSet;
+
+use nodewise_discovery::SOURCE_NAMES;
+
+pub type Scope = BTreeSet<&'static str>;
+
+pub const CONFIG: &str = "config";
+pub const CUSTOM: &str = "custom";
+/// The source that reads feature files.
+pub const LOCAL: &str = "local";
+
+/// Every source of features or labels.
+pub fn sources() -> impl Iterator<Item = &'static str> {
+    SOURCE_NAMES.iter().copied().chain([CUSTOM])
+}
+
+pub fn everything() -> Scope {
+    sources().chain([CONFIG]).collect()
+}

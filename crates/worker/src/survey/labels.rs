@@ -1,0 +1,53 @@
+//! From features to the labels that are published.
+
+use nodewise_api_nfd::names::FEATURE_PREFIX;
+use nodewise_api_nfd::syntax::{check_key, check_value};
+use nodewise_api_nfd::{Features, StringMap};
+
+use crate::config::Settings;
+use crate::custom::CustomRules;
+use crate::scope::{self, CUSTOM, LOCAL};
+
+#[derive(Default)]
+pub(super) struct Derived {
+    pub(super) labels: StringMap,
+    /// A sentence for each label that Kubernetes would refuse.
+    pub(super) refusals: Vec<String>,
+}
+
+/// Custom rules win over the built-in sources, and feature files over both.
+pub(super) fn derive(settings: &Settings, rules: &mut CustomRules, features: &Features) -> Derived {
+    let mut derived = Derived::default();
+    for source in built_in_sources().chain([CUSTOM, LOCAL]).filter(|source| settings.label_sources.contains(source)) {
+        let labels = match source {
+            CUSTOM => rules.evaluate(features),
+            _ => nodewise_discovery::labels(source, &settings.sources, features),
+        };
+        for (key, value) in labels {
+            match check_key(&key).and_then(|()| check_value(&value)) {
+                Ok(()) if is_wanted(settings, &key) => drop(derived.labels.insert(key, value)),
+                Ok(()) => {}
+                Err(error) => {
+                    derived.refusals.push(format!("the {source} label {key:?}={value:?} is left out: {error}"));
+                }
+            }
+        }
+    }
+    derived
+}
+
+/// Whether `labelWhiteList` lets the key pass.
+pub(super) fn is_wanted(settings: &Settings, key: &str) -> bool {
+    let name = key.split_once('/').map_or(key, |(_, name)| name);
+    settings.label_filter.as_ref().is_none_or(|filter| filter.is_match(name))
+}
+
+/// The built-in source whose name the key bears.
+pub(super) fn built_in_source_of(key: &str) -> Option<&'static str> {
+    let (name, _) = key.strip_prefix(FEATURE_PREFIX)?.strip_prefix('/')?.split_once('-')?;
+    built_in_sources().find(|source| *source == name)
+}
+
+fn built_in_sources() -> impl Iterator<Item = &'static str> {
+    scope::sources().filter(|source| ![CUSTOM, LOCAL].contains(source))
+}
