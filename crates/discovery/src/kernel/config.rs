@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 use std::fs;
+use std::io::ErrorKind;
 use std::time::SystemTime;
 
 use nodewise_api_nfd::StringMap;
@@ -10,6 +11,8 @@ use super::release;
 use crate::files::{ReadError, Result, read_first, read_text};
 use crate::pass::Pass;
 use crate::source::Feature;
+
+pub(super) const FEATURE: &str = "kernel.config";
 
 /// A configured file can be replaced. The kernel's own options cannot change while it runs.
 #[derive(Debug, PartialEq)]
@@ -61,6 +64,9 @@ fn find(pass: &mut Pass) -> Result<String> {
     if !configured.is_empty() {
         match read_text(&host.own_path(configured)) {
             Ok(text) => return Ok(text),
+            Err(error) if error.kind != ErrorKind::NotFound && pass.previous.attributes.contains_key(FEATURE) => {
+                return Err(error);
+            }
             Err(error) => pass.report(format!("kconfigFile is passed over: {error}")),
         }
     }

@@ -27,7 +27,7 @@ pub(crate) struct Cache {
 }
 
 fn read(pass: &mut Pass) {
-    pass.read("kernel.config", config::read);
+    pass.read(config::FEATURE, config::read);
     pass.read("kernel.kvm", |pass| Ok(Feature::enabled(pass.sysfs()?.has("devices/virtual/misc/kvm")?)));
     pass.read(LOADED, loaded_modules);
     pass.read(ENABLED, enabled_modules);
@@ -39,7 +39,7 @@ fn label(config: &SourceConfig, features: &Features, labels: &mut Labels) {
     labels.copy("version", features, "kernel.version", |_| true);
     labels.set_if_true("selinux.enabled", features, "kernel.selinux", "enabled");
     for option in &config.kernel.config_opts {
-        if let Some(value) = features.attribute("kernel.config", option) {
+        if let Some(value) = features.attribute(config::FEATURE, option) {
             labels.set(format!("config.{option}"), if matches!(value, "y" | "m") { "true" } else { value });
         }
     }

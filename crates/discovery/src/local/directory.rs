@@ -64,7 +64,7 @@ fn decode(bytes: &[u8]) -> io::Result<String> {
     if text.contains('\0') || has_stray_bytes && entries(&text).all(|(key, _)| check_key(key).is_err()) {
         return Err(io::Error::other("it is not text in UTF-8, or in UTF-16 with a byte order mark"));
     }
-    Ok(text.into_owned())
+    Ok(if text.contains('\n') { text.into_owned() } else { text.replace('\r', "\n") })
 }
 
 /// What the files so far add up to.
