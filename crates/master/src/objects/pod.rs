@@ -1,0 +1,49 @@
+//! What a pod runs, to tell whether it is another master.
+
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::ObjectMeta;
+use serde::Deserialize;
+
+use super::slim_metadata;
+
+#[derive(Clone, Debug, Deserialize, kube::Resource)]
+#[resource(inherit = Pod)]
+pub struct SlimPod {
+    #[serde(deserialize_with = "slim_metadata")]
+    pub metadata: ObjectMeta,
+    #[serde(default)]
+    spec: Spec,
+    #[serde(default)]
+    status: Status,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct Spec {
+    containers: Vec<Container>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct Container {
+    command: Vec<String>,
+    args: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct Status {
+    phase: String,
+}
+
+impl SlimPod {
+    /// A pod that is starting, or between two crashes, counts: it may write at any moment.
+    pub fn may_run(&self) -> bool {
+        self.metadata.deletion_timestamp.is_none() && !matches!(&*self.status.phase, "Succeeded" | "Failed")
+    }
+
+    /// The command line of each container.
+    pub fn command_lines(&self) -> impl Iterator<Item = Vec<&str>> {
+        self.spec.containers.iter().map(|each| each.command.iter().chain(&each.args).map(String::as_str).collect())
+    }
+}
