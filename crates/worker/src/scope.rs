@@ -19,3 +19,8 @@ pub fn sources() -> impl Iterator<Item = &'static str> {
 pub fn everything() -> Scope {
     sources().chain([CONFIG]).collect()
 }
+
+/// A feature is named `<source>.<feature>`.
+pub fn source_of(feature: &str) -> &str {
+    feature.split_once('.').map_or(feature, |(source, _)| source)
+}

@@ -20,7 +20,7 @@ pub struct Document {
 impl Document {
     /// `name` is only for messages.
     pub fn parse(name: &Path, text: &str) -> Result<Self, ConfigError> {
-        let root = tree::all_documents(text).map_err(|problem| problem.in_file(name))?;
+        let root = tree::all_documents(text).map_err(|problem| problem.with_hint(paste_hint(text)).in_file(name))?;
         Ok(Self { name: name.to_owned(), root })
     }
 
@@ -41,6 +41,15 @@ impl Document {
         let root = Node::overlay(&self.root.iter().chain(&options.root).collect::<Vec<_>>());
         Self { root, ..options }.decode()
     }
+}
+
+/// What text that was copied from a web page brings along, and the parser reports as something else.
+fn paste_hint(text: &str) -> Option<String> {
+    text.lines().zip(1..).find_map(|(line, number)| match line {
+        _ if line.starts_with("```") => Some(format!("line {number} is a Markdown fence")),
+        _ if line.contains('\u{a0}') => Some(format!("line {number} has a no-break space")),
+        _ => None,
+    })
 }
 
 /// Reads `file`, which may be missing, with the text of `-options` laid over it.
@@ -121,6 +130,12 @@ mod tests {
         assert!(
             read_layered::<Settings>(Path::new("/no/such/file"), Some("noPublish: true")).unwrap().value.no_publish
         );
+    }
+
+    #[test]
+    fn the_marks_of_pasting_are_pointed_out() {
+        assert!(layered("```yaml\na: b\n```", None).unwrap_err().ends_with("(line 1 is a Markdown fence)"));
+        assert!(layered("a:\n  b:\u{a0}c\n  d: e", None).unwrap_err().ends_with("(line 2 has a no-break space)"));
     }
 
     #[test]

@@ -37,6 +37,11 @@ impl Problem {
         if self.line.is_some() { self } else { Self { line: Some(line), key: key.to_owned(), ..self } }
     }
 
+    pub(super) fn with_hint(self, hint: Option<String>) -> Self {
+        let Some(hint) = hint else { return self };
+        Self { cause: format!("{} ({hint})", self.cause), ..self }
+    }
+
     pub(crate) fn in_file(self, path: &Path) -> ConfigError {
         ConfigError { path: path.to_owned(), problem: self }
     }

@@ -6,7 +6,7 @@ mod shorthand;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -19,6 +19,7 @@ pub use self::schema::CustomRule;
 
 /// Objects run in the order of their names, so each name starts with its rank.
 const BUILT_IN: &str = "0built-in";
+const BUILT_IN_LABEL_PREFIX: &str = "rdma.";
 const IN_CONFIG: &str = "1sources.custom";
 const FILE_RANK: char = '2';
 /// Sorts before every character of a name, so that a directory's files run in the directory's place.
@@ -29,6 +30,8 @@ pub struct CustomRules {
     in_config: Arc<RuleObject>,
     files: BTreeMap<PathBuf, RuleFile>,
     set: RuleSet,
+    /// The features that the rules read, but for the built-in ones.
+    read_by_users: BTreeSet<String>,
     evaluation: Option<Evaluation>,
 }
 
@@ -44,8 +47,10 @@ impl CustomRules {
     pub fn new(in_config: &[Rule]) -> Self {
         let built_in = compile(BUILT_IN, Path::new(BUILT_IN), include_str!("built-in.yaml")).ok();
         let in_config = Arc::new(RuleObject::compile(IN_CONFIG, in_config));
-        let set = RuleSet::new(built_in.iter().chain([&in_config]).cloned());
-        Self { built_in, in_config, files: BTreeMap::new(), set, evaluation: None }
+        let (files, set, read_by_users) = Default::default();
+        let mut rules = Self { built_in, in_config, files, set, read_by_users, evaluation: None };
+        rules.assemble();
+        rules
     }
 
     pub fn configure(&mut self, in_config: &[Rule]) {
@@ -77,7 +82,14 @@ impl CustomRules {
 
     fn assemble(&mut self) {
         let in_files = self.files.values().filter_map(|file| file.last_good.as_ref());
-        self.set = RuleSet::new(self.built_in.iter().chain([&self.in_config]).chain(in_files).cloned());
+        let of_users = RuleSet::new(in_files.chain([&self.in_config]).cloned());
+        self.set = RuleSet::new(self.built_in.iter().chain(of_users.objects()).cloned());
+        self.read_by_users.clone_from(of_users.features());
+    }
+
+    /// The features that a label with this key may have been made from.
+    pub fn features_behind(&self, key: &str) -> &BTreeSet<String> {
+        if key.starts_with(BUILT_IN_LABEL_PREFIX) { self.set.features() } else { &self.read_by_users }
     }
 
     /// The labels, as the rules spell them. A rule that fails gives what it gave the last time.

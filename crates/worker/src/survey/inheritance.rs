@@ -7,7 +7,8 @@ use nodewise_api_nfd::StringMap;
 
 use super::labels::{built_in_source_of, is_wanted};
 use crate::config::Settings;
-use crate::scope::{CUSTOM, LOCAL, Scope, sources};
+use crate::custom::CustomRules;
+use crate::scope::{self, CUSTOM, LOCAL, Scope};
 
 #[derive(Default)]
 pub(super) struct Inheritance {
@@ -21,23 +22,33 @@ impl Inheritance {
     /// `explained` is what today's config and rules make of the published features.
     pub(super) fn new(mut published: StringMap, explained: &StringMap) -> Self {
         published.retain(|key, _| !explained.contains_key(key));
-        Self { labels: published, failing: sources().collect() }
+        Self { labels: published, failing: scope::sources().collect() }
     }
 
     /// Adds to `labels` what a source that has not worked yet may have made, and says how many those are.
-    pub(super) fn add_to(&mut self, labels: &mut StringMap, failing: &Scope, settings: &Settings) -> usize {
+    pub(super) fn add_to(
+        &mut self,
+        labels: &mut StringMap,
+        failing: &Scope,
+        settings: &Settings,
+        rules: &CustomRules,
+    ) -> usize {
         self.failing.retain(|source| failing.contains(source));
         let is_unknown = |source: &str| {
             self.failing.contains(source) && (source == CUSTOM || settings.hidden_features.hides_some_of(source))
         };
         let gives_labels = |source: &str| settings.label_sources.contains(source);
         let may_be_from = |source: &str| gives_labels(source) && is_unknown(source);
-        // A custom rule can build on any source.
-        let may_be_from_user = may_be_from(LOCAL) || (gives_labels(CUSTOM) && sources().any(is_unknown));
+        let is_feature_unknown = |feature: &String| {
+            settings.hidden_features.hides(feature) && self.failing.contains(scope::source_of(feature))
+        };
+        let may_be_from_rule = |key: &str| {
+            may_be_from(CUSTOM) || (gives_labels(CUSTOM) && rules.features_behind(key).iter().any(is_feature_unknown))
+        };
         self.labels.retain(|key, _| {
             !labels.contains_key(key)
                 && is_wanted(settings, key)
-                && built_in_source_of(key).map_or(may_be_from_user, may_be_from)
+                && built_in_source_of(key).map_or_else(|| may_be_from(LOCAL) || may_be_from_rule(key), may_be_from)
         });
         labels.extend(self.labels.clone());
         self.labels.len()
@@ -50,6 +61,7 @@ mod tests {
     use crate::args::Overrides;
 
     const GPU: &str = "feature.node.kubernetes.io/pci-10de.present";
+    const USB_RULE: &str = "sources: {custom: [{matchFeatures: [{feature: usb.device}]}]}";
 
     fn map(keys: &[&str]) -> StringMap {
         keys.iter().map(|key| ((*key).to_owned(), "true".to_owned())).collect()
@@ -58,12 +70,14 @@ mod tests {
     /// The labels after the last of these rounds of derived labels and failing sources.
     fn after(core: &str, rounds: &[(&[&str], &[&'static str])]) -> Vec<String> {
         let settings =
-            Settings::resolve("a".as_ref(), &format!("core: {{{core}}}"), None, &Overrides::default()).unwrap();
+            Settings::resolve("a".as_ref(), &format!("core: {{{core}}}\n{USB_RULE}"), None, &Overrides::default())
+                .unwrap();
+        let rules = CustomRules::new(&settings.custom_rules);
         let mut inheritance = Inheritance::new(map(&[GPU, "mine", "explained"]), &map(&["explained"]));
         let mut labels = StringMap::new();
         for (derived, failing) in rounds {
             labels = map(derived);
-            inheritance.add_to(&mut labels, &failing.iter().copied().collect(), &settings);
+            inheritance.add_to(&mut labels, &failing.iter().copied().collect(), &settings, &rules);
         }
         labels.into_keys().collect()
     }
@@ -71,8 +85,9 @@ mod tests {
     #[test]
     fn only_what_a_failing_source_may_have_made_is_kept() {
         assert_eq!(after("", &[(&[], &["custom"])]), ["mine"]);
-        assert_eq!(after("noPublishFeatures: [pci.*]", &[(&[], &["pci"])]), [GPU, "mine"]);
-        assert_eq!(after("noPublishFeatures: [pci.*], labelSources: [pci]", &[(&[], &["pci"])]), [GPU]);
+        assert_eq!(after("noPublishFeatures: [pci.*]", &[(&[], &["pci"])]), [GPU]);
+        assert_eq!(after("noPublishFeatures: [usb.*]", &[(&[], &["usb"])]), ["mine"]);
+        assert!(after("noPublishFeatures: [pci.*], labelSources: [usb]", &[(&[], &["pci", "custom"])]).is_empty());
         assert!(after("noPublishFeatures: [pci.*]", &[(&[], &["usb"])]).is_empty());
         assert!(after("", &[(&[], &["pci"])]).is_empty());
         assert!(after("labelWhiteList: ^other", &[(&[], &["custom"])]).is_empty());

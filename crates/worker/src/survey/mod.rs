@@ -174,8 +174,9 @@ impl Survey {
         let of_rules = if settings.label_sources.contains(CUSTOM) { self.rules.problems() } else { Vec::new() };
         self.problems.retain(|_, problems| !problems.is_empty());
         let failing = self.problems.keys().copied().chain(of_rules.first().map(|_| CUSTOM)).collect();
-        let inherited = self.inheritance.add_to(&mut derived.labels, &failing, settings);
-        let note = (inherited > 0).then(|| format!("{inherited} published labels stay until what fails works again"));
+        let inherited = self.inheritance.add_to(&mut derived.labels, &failing, settings, &self.rules);
+        let note =
+            (inherited > 0).then(|| format!("published labels that stay until what fails works again: {inherited}"));
         self.gauges.problems.set((self.problems.len() + of_rules.len()).try_into().unwrap_or(i64::MAX));
         let of_sources = self.problems.values().flatten().cloned();
         self.warnings.replace(of_sources.chain(of_rules).chain(derived.refusals).chain(note));
@@ -187,7 +188,7 @@ impl Survey {
 }
 
 fn retain_sources(features: &mut Features, keep: impl Fn(&str) -> bool) {
-    let keep = |feature: &str| keep(feature.split_once('.').map_or(feature, |(source, _)| source));
+    let keep = |feature: &str| keep(scope::source_of(feature));
     features.flags.retain(|feature, _| keep(feature));
     features.attributes.retain(|feature, _| keep(feature));
     features.instances.retain(|feature, _| keep(feature));
