@@ -9,6 +9,7 @@ mod energy;
 mod flaps;
 mod labels;
 mod lifecycle;
+mod master;
 mod operator;
 mod peer;
 mod policy;
