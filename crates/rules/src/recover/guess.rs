@@ -15,12 +15,12 @@ const MAX_TRIALS: usize = 128;
 /// One better guess can open the way to another.
 const MAX_ROUNDS: usize = 3;
 
-/// How far from the node an evaluation is: the items that it would add, and then those that it would change or drop.
-/// Additions weigh most, because holding an item can undo the others.
+/// How far from the node a guess is: the items that would change even though the failing rules hold theirs, and then
+/// the items that nothing but holding explains.
 type Distance = (usize, usize);
 
-struct Search<'a> {
-    recovery: &'a Recovery<'a>,
+struct Search<'a, 'b> {
+    recovery: &'a Recovery<'b>,
     best: Evaluation,
     distance: Distance,
     trials: usize,
@@ -56,19 +56,23 @@ impl Recovery<'_> {
     }
 
     fn distance(&self, evaluation: &Evaluation) -> Distance {
-        let wanted = self.policy.wanted(self.inputs, evaluation).state;
-        (wanted.missing_from(self.on_node).len(), self.on_node.differing_from(&wanted).len())
+        let mut pinned = evaluation.clone();
+        let unexplained = self.pin_items(&mut pinned);
+        let wanted = self.policy.wanted(self.inputs, &pinned).state;
+        (wanted.missing_from(self.on_node).len() + self.on_node.differing_from(&wanted).len(), unexplained)
     }
 
     /// Vars that a template, or a rule that cannot be read, may have given: those that other rules ask about.
     fn possible_vars(&self, failing: &Outcome) -> BTreeSet<StringMap> {
-        let mut possible = BTreeSet::new();
+        let (mut possible, mut against_all) = (BTreeSet::new(), StringMap::new());
         for (_, reader) in self.rules_from(failing).skip(1).filter(|(_, rule)| rule.reads_matched()) {
             for vars in [reader.example_vars(true), reader.example_vars(false)] {
                 possible.extend(vars.clone().into_iter().map(|var| StringMap::from([var])));
                 possible.insert(vars);
             }
+            against_all.extend(reader.example_vars(false));
         }
+        possible.insert(against_all);
         for rule in self.rules.objects().iter().flat_map(|object| &object.rules) {
             for (item, element) in matched_references(self.policy, rule) {
                 let value = self.on_node.get(item.kind, &item.key);
@@ -79,7 +83,7 @@ impl Recovery<'_> {
     }
 }
 
-impl Search<'_> {
+impl Search<'_, '_> {
     fn round(&mut self) {
         let failing: Vec<_> = self.best.outcomes.iter().filter(|outcome| outcome.error.is_some()).cloned().collect();
         let recovery = self.recovery;
@@ -94,10 +98,14 @@ impl Search<'_> {
         }
         self.attempt(|guess| recovery.assume_matched(guess, |_| true));
         for outcome in &failing {
-            if recovery.rules_from(outcome).next().is_some_and(|(_, rule)| rule.has_unknown_vars()) {
-                for possible in recovery.possible_vars(outcome) {
-                    self.attempt_vars(outcome, |vars| vars.extend(possible));
-                }
+            let Some((_, rule)) = recovery.rules_from(outcome).next() else { continue };
+            // Vars are invented only to spare the node a change.
+            if self.distance.0 == 0 || !rule.has_unknown_vars() {
+                continue;
+            }
+            for possible in recovery.possible_vars(outcome) {
+                self.attempt_vars(outcome, |vars| vars.extend(possible.clone()));
+                self.attempt_vars(outcome, |vars| *vars = possible.into_iter().chain(fixed_vars(rule)).collect());
             }
         }
     }

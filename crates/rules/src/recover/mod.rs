@@ -6,7 +6,7 @@ mod pins;
 use nodewise_api_nfd::OutputKeys;
 
 use crate::engine::CompiledRule;
-use crate::{Evaluation, FeatureView, Inputs, NodeState, Outcome, Policy, RuleObject, RuleSet};
+use crate::{Evaluation, FeatureView, Inputs, Item, NodeState, Outcome, Policy, RuleObject, RuleSet};
 
 impl RuleSet {
     /// An evaluation in which the failing rules hold their earlier output, as far as the node shows it. It serves as
@@ -25,9 +25,9 @@ impl RuleSet {
         if !fresh.has_failures() || on_node.is_empty() {
             return fresh;
         }
-        let recovery = Recovery { rules: self, view, policy, inputs, on_node };
+        let recovery = Recovery { rules: self, view, policy, inputs, on_node, recorded: &|object| recorded(object) };
         let mut evaluation = recovery.guess_vars(fresh);
-        recovery.pin_items(&mut evaluation, recorded);
+        recovery.pin_items(&mut evaluation);
         self.evaluate(view, Some(&evaluation))
     }
 }
@@ -39,6 +39,7 @@ struct Recovery<'a> {
     policy: &'a Policy,
     inputs: &'a Inputs<'a>,
     on_node: &'a NodeState,
+    recorded: &'a dyn Fn(&str) -> Option<&'a OutputKeys>,
 }
 
 impl<'a> Recovery<'a> {
@@ -55,7 +56,7 @@ impl<'a> Recovery<'a> {
         pins::fixed_items(self.policy, rule).any(|(item, value)| self.shows_item(&item, value))
     }
 
-    fn shows_item(&self, item: &crate::Item, value: &str) -> bool {
+    fn shows_item(&self, item: &Item, value: &str) -> bool {
         let present = self.on_node.get(item.kind, &item.key);
         present.is_some_and(|present| value.starts_with('@') || item.kind.is_same_value(present, value))
     }

@@ -11,8 +11,10 @@ use crate::node::reference;
 use crate::{Evaluation, Item, Kind, NodeState, Outcome, Output, Policy, RuleObject};
 
 impl Recovery<'_> {
+    /// Gives the number of the node's items that the evaluation did not explain.
+    ///
     /// An item that the rest gives as it is needs no holding, and is left free to follow its source.
-    pub(super) fn pin_items<'r>(&self, evaluation: &mut Evaluation, recorded: &dyn Fn(&str) -> Option<&'r OutputKeys>) {
+    pub(super) fn pin_items(&self, evaluation: &mut Evaluation) -> usize {
         let wanted = self.policy.wanted(self.inputs, evaluation).state;
         let at_risk = self.on_node.differing_from(&wanted);
         let referring = self.referring_items();
@@ -22,7 +24,7 @@ impl Recovery<'_> {
             let suspects: Vec<_> = [failing].into_iter().chain(rules.filter(|(_, r)| r.reads_matched())).collect();
             let spelled: Vec<_> = suspects.iter().flat_map(|(_, rule)| fixed_items(self.policy, rule)).collect();
             let may_have_given = |item: &Item, (object, rule): &(&RuleObject, &CompiledRule)| {
-                if let Some(keys) = recorded(object.name()) {
+                if let Some(keys) = (self.recorded)(object.name()) {
                     return has_key(keys, item);
                 }
                 // With no record, another value from elsewhere explains the item, unless the rule could hide its keys.
@@ -38,6 +40,7 @@ impl Recovery<'_> {
             let shown = fixed_items(self.policy, failing.1).filter(|(item, value)| self.shows_item(item, value));
             self.pin(outcome, shown.map(|(item, _)| item).chain(suspected.cloned()));
         }
+        at_risk.len()
     }
 
     /// The items whose value comes from `rule.matched`. That is read after the last rule, so their place is no matter.

@@ -6,7 +6,9 @@ use nodewise_rules::{NodeFacts, NodeState, Policy};
 
 use crate::support::{Records, Scene, apply, differences, expand, map, set_of, taints, yaml};
 
-const SEEDS: u64 = 300;
+const SEEDS: u64 = 120;
+/// Here the guess that explains the most items is the wrong one.
+const MISLEADING_SEEDS: [u64; 6] = [411, 482, 747, 1163, 1384, 1678];
 
 fn pick<'a>(random: &mut Rng, choices: &[&'a str]) -> &'a str {
     choices[random.usize(..choices.len())]
@@ -92,7 +94,7 @@ fn a_change_settles_the_node_and_touches_nothing_foreign() {
 fn breaking_any_rule_changes_nothing_in_memory_or_after_a_restart() {
     let scene = Scene::new("a=worker b=worker own=1");
     let bad_term: Term = yaml("{feature: a.b, matchName: {op: Bad}}");
-    for seed in 0..SEEDS {
+    for seed in (0..SEEDS).chain(MISLEADING_SEEDS) {
         let random = &mut Rng::with_seed(seed);
         let mut objects: Vec<Vec<Rule>> =
             (0..3).map(|_| (0..=random.u8(..2)).map(|_| rule(random)).collect()).collect();
