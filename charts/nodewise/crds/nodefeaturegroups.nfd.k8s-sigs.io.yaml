@@ -26,7 +26,7 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Lists in its status the nodes whose features match. It must be in the master's namespace, and the master needs the feature gate NodeFeatureGroupAPI.
+        description: Lists in its status the nodes whose features match. It must be in the master's namespace.
         properties:
           spec:
             description: Which nodes belong to the group.

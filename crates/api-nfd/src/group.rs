@@ -18,8 +18,7 @@ use crate::{Branch, RuleFailure, StringMap, Term, null_as_empty};
     status = "NodeFeatureGroupStatus",
     derive = "PartialEq",
     derive = "Default",
-    doc = "Lists in its status the nodes whose features match. It must be in the master's namespace, and the master \
-           needs the feature gate NodeFeatureGroupAPI.",
+    doc = "Lists in its status the nodes whose features match. It must be in the master's namespace.",
     printcolumn(name = "Ready", type_ = "string", json_path = r#".status.conditions[?(@.type=="Ready")].status"#),
     printcolumn(name = "Nodes", type_ = "integer", json_path = ".status.nodeCount"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use nodewise_rules::Regex;
 use nodewise_runtime::cluster::ClusterArgs;
 use nodewise_runtime::config::NfdDuration;
-use nodewise_runtime::flags::{self, PortArgs};
+use nodewise_runtime::flags::{self, CommaList, PortArgs};
 use nodewise_runtime::nfd::NfdArgs;
 
 /// Gives every node the labels, annotations, taints and resources that its features and the rules call for
@@ -16,6 +16,7 @@ use nodewise_runtime::nfd::NfdArgs;
 pub struct Args {
     /// The config file, which may be missing. Flags override it
     #[arg(long, value_name = "FILE", default_value = "/etc/kubernetes/node-feature-discovery/nfd-master.conf")]
+    #[arg(value_parser = flags::path)]
     pub config: PathBuf,
     /// Track what is ours under this name, to share nodes with another master
     #[arg(long, value_name = "NAME", default_value = "", hide_default_value = true, value_parser = instance)]
@@ -38,10 +39,10 @@ pub struct Args {
     pub enable_taints: Option<bool>,
     /// Label prefixes that are allowed whatever else denies them
     #[arg(long, value_name = "PREFIX,...")]
-    pub extra_label_ns: Option<String>,
+    pub extra_label_ns: Option<CommaList>,
     /// Label prefixes to refuse; *.example.com stands for its subdomains
     #[arg(long, value_name = "PREFIX,...")]
-    pub deny_label_ns: Option<String>,
+    pub deny_label_ns: Option<CommaList>,
     /// Set only labels whose name, after the slash, matches this
     #[arg(long, value_name = "REGEX", value_parser = Regex::new)]
     pub label_whitelist: Option<Regex>,

@@ -9,6 +9,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::Selector;
 use nodewise_rules::{Policy, Regex};
 use nodewise_runtime::config::{NfdDuration, Parsed, read_layered};
+use nodewise_runtime::flags::CommaList;
 use nodewise_runtime::leader::Timing;
 use serde::Deserialize;
 
@@ -125,10 +126,8 @@ impl Settings {
 
     fn new(args: &Args, file: File) -> anyhow::Result<Self> {
         let restrictions = file.restrictions;
-        let list = |flag: &Option<String>, of_file| match flag {
-            Some(text) => text.split(',').map(str::trim).filter(|each| !each.is_empty()).map(str::to_owned).collect(),
-            None => of_file,
-        };
+        let list =
+            |flag: &Option<CommaList>, of_file| flag.as_ref().map_or(of_file, |list| list.0.iter().cloned().collect());
         let whitelist = Some(&file.label_white_list).filter(|pattern| !pattern.is_empty());
         let whitelist = whitelist.map(|pattern| Regex::new(pattern)).transpose().context("labelWhiteList")?;
         let selector = restrictions.node_feature_namespace_selector.as_ref().map(NamespaceSelector::compile);

@@ -39,8 +39,11 @@ pub fn reset(nodes: usize, spec: impl Fn(usize) -> String) {
     ] {
         run(&format!("kubectl delete --raw {collection}"));
     }
-    let node =
-        |name| json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": {"made-up": ""}}});
+    // Upstream's master cannot add a resource to a node that has none.
+    let node = |name| {
+        let metadata = json!({"name": name, "labels": {"made-up": ""}});
+        json!({"apiVersion": "v1", "kind": "Node", "metadata": metadata, "status": {"capacity": {"pods": "1"}}})
+    };
     let objects = (0..nodes).flat_map(|number| {
         let name = format!("n{number}");
         [node_feature("lab", &name, &name, &spec(number)), node(name).to_string()]
@@ -93,7 +96,7 @@ fn state_of(node: &Value) -> State {
         format!("taint {key}={value}:{effect}")
     });
     let is_kubernetes = |line: &String| {
-        ["label made-up=", "annotation node.alpha.", "taint node.kubernetes.io/"]
+        ["label made-up=", "resource pods=", "annotation node.alpha.", "taint node.kubernetes.io/"]
             .iter()
             .any(|start| line.starts_with(start))
     };
