@@ -330,6 +330,9 @@ spec:
                       type: string
                   type: object
                 type: array
+              instance:
+                description: The `-instance` of the master that wrote this. A master without one has the last word.
+                type: string
               matchedNodes:
                 description: How many nodes match at least one of the rules.
                 format: int32

@@ -133,6 +133,9 @@ pub struct NodeFeatureRuleStatus {
     /// The keys that the rules give to any node. After a restart they tell the master what a failing rule had set.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outputs: Option<OutputKeys>,
+    /// The `-instance` of the master that wrote this. A master without one has the last word.
+    #[serde(default, deserialize_with = "null_as_empty", skip_serializing_if = "String::is_empty")]
+    pub instance: String,
 }
 
 /// A rule that cannot be evaluated.

@@ -67,6 +67,10 @@ pub struct Args {
     /// How often to delete NodeFeatures for nodes that do not exist; 0 for only when a node is deleted [default: 1h]
     #[arg(long, value_name = "DURATION")]
     pub gc_interval: Option<NfdDuration>,
+    /// Write even while another master seems to run
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(value_parser = flags::boolean)]
+    pub ignore_rivals: Option<bool>,
     #[command(flatten)]
     pub nfd: NfdArgs,
     #[command(flatten)]

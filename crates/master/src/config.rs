@@ -40,6 +40,7 @@ struct File {
     brake: Limits,
     removal_delay: Option<NfdDuration>,
     gc_interval: Option<NfdDuration>,
+    ignore_rivals: bool,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -94,9 +95,11 @@ impl NamespaceSelector {
 }
 
 #[derive(Debug)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent switches")]
 pub struct Settings {
     pub policy: Policy,
     pub no_publish: bool,
+    pub ignore_rivals: bool,
     pub serves_groups: bool,
     pub deny_third_party_labels: bool,
     pub namespace_selector: Option<Selector>,
@@ -151,6 +154,7 @@ impl Settings {
                 allow_overwrite: restrictions.allow_overwrite.unwrap_or(true),
             },
             no_publish: args.no_publish.unwrap_or(file.no_publish),
+            ignore_rivals: args.ignore_rivals.unwrap_or(file.ignore_rivals),
             serves_groups: args.nfd.gates().node_feature_group_api,
             deny_third_party_labels: restrictions.deny_node_feature_labels,
             namespace_selector: selector.transpose().context("restrictions.nodeFeatureNamespaceSelector")?,

@@ -2,10 +2,14 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::future::poll_fn;
+use std::time::Duration;
 
 use nodewise_runtime::cluster::retry_delay;
 use tokio::time::Instant;
 use tokio_util::time::{DelayQueue, delay_queue};
+
+/// The timers panic at about two years. A node that is looked at early only asks again.
+const MAX_DELAY: Duration = Duration::from_hours(1);
 
 #[derive(Default)]
 pub struct Queue {
@@ -53,7 +57,7 @@ impl Queue {
         if self.wanted.contains(&key) {
             self.order.push_back(key);
         } else if let Some(time) = again_at {
-            self.timer_of.insert(key.clone(), self.timers.insert_at(key, time));
+            self.timer_of.insert(key.clone(), self.timers.insert_at(key, time.min(Instant::now() + MAX_DELAY)));
         }
     }
 
@@ -80,6 +84,14 @@ mod tests {
         assert_eq!(queue.start_next(), None);
         queue.succeeded(key, None);
         assert_eq!([queue.start_next(), queue.start_next()], [Some("a".to_owned()), None]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_delay_of_years_is_taken_an_hour_at_a_time() {
+        let (mut queue, start) = (Queue::default(), Instant::now());
+        queue.succeeded("a".to_owned(), Some(start + 100_000 * MAX_DELAY));
+        queue.add_delayed().await.unwrap();
+        assert_eq!(start.elapsed(), MAX_DELAY);
     }
 
     #[tokio::test(start_paused = true)]

@@ -100,6 +100,8 @@ fn gate_settings(text: &str) -> Result<GateSettings, String> {
         match name.trim() {
             "DisableAutoPrefix" => settings.disable_auto_prefix = Some(is_on),
             "NodeFeatureGroupAPI" => settings.node_feature_group_api = Some(is_on),
+            "AllAlpha" if is_on => drop(settings.disable_auto_prefix.get_or_insert(true)),
+            "AllAlpha" | "AllBeta" => {}
             "NodeFeatureAPI" if is_on => {}
             "NodeFeatureAPI" => return Err("NodeFeatureAPI cannot be turned off".to_owned()),
             name => return Err(format!("{name} is no gate; expected DisableAutoPrefix or NodeFeatureGroupAPI")),

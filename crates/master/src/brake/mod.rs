@@ -169,7 +169,7 @@ impl Brake {
             .collect()
     }
 
-    /// Forgets what is old, and lets go of what has fallen below the limits. Says whether it let go of anything.
+    /// Forgets what is old, and lets go of labels that no node is to lose any more. Says whether it let go of anything.
     ///
     /// Every node must have been counted.
     pub fn review(&mut self, all_nodes: usize, now: Instant) -> bool {
@@ -177,7 +177,8 @@ impl Brake {
         // In a cluster that is too small for the brake, there is nothing to remember.
         let is_recent = |time: Instant| now < time + MEMORY && limits.are_passed(all_nodes, all_nodes);
         self.labels.retain(|_, entry| {
-            let is_over = entry.waiting == 0 || !limits.are_passed(entry.waiting + entry.removed(), all_nodes);
+            // Falling below the limits is not enough: in a rollback, the last nodes would lose the label until their turn.
+            let is_over = entry.waiting == 0 || limits.percent >= 100;
             match entry.state {
                 State::Held if is_over => (entry.state, let_go) = (State::Counting, true),
                 // Nothing ages while it is held, or time alone would release it.

@@ -71,12 +71,15 @@ fn a_release_lasts_for_the_rollout_and_ends_when_the_label_is_back() {
 }
 
 #[test]
-fn undoing_the_mistake_lets_go_and_leaves_no_record() {
+fn undoing_the_mistake_lets_go_with_the_last_node_and_leaves_no_record() {
     let now = Instant::now();
     let mut brake = with_waiting(50, now);
     assert_eq!(brake.verdict(LABEL, 100, now), Verdict::Held);
-    (0..50).for_each(|_| brake.left(LABEL));
-    assert!(brake.review(100, now));
+    for still_waiting in (0..50).rev() {
+        assert_eq!(brake.verdict(LABEL, 100, now + SETTLE), Verdict::Held);
+        brake.left(LABEL);
+        assert_eq!(brake.review(100, now), still_waiting == 0);
+    }
     assert_eq!((brake.record(), brake.labels.len()), (Record::default(), 0));
 }
 

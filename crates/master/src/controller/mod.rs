@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use futures::future::LocalBoxFuture;
-use futures::stream::FuturesUnordered;
+use futures::stream::{FuturesUnordered, select_all};
 use futures::{FutureExt, StreamExt};
 use k8s_openapi::jiff::Timestamp;
 use kube::Client;
@@ -23,7 +23,7 @@ use crate::meters::Meters;
 use crate::objects::ObjectName;
 use crate::queue::Queue;
 use crate::rivals::Rivals;
-use crate::view::{Task, View};
+use crate::view::{Task, Update, View};
 use crate::write::{Outcome, Reporter, collect, update};
 
 /// Assessing thousands of nodes must not hold up the probes, or the Lease.
@@ -31,7 +31,7 @@ const SLICE: Duration = Duration::from_millis(20);
 const SWEEP_INTERVAL: Duration = Duration::from_mins(10);
 
 enum Done {
-    Update { key: String, again_at: Option<Instant>, result: Result<Outcome, CallError> },
+    Update { key: String, task: Box<Update>, again_at: Option<Instant>, result: Result<Outcome, CallError> },
     Collection { key: String, result: Result<(), CallError> },
     Delivery(Delivery),
     Warning,
@@ -82,7 +82,10 @@ impl Controller {
             view: View::new(Rc::clone(&settings), namespace, meters.clone()),
             rivals: Rivals::new(own_pod, instance.clone(), settings.election.is_some()),
             signs: Vec::new(),
-            reporting: Reporting::new(Reporter { client: client.clone(), pod_name: pod_name.to_owned() }, instance),
+            reporting: Reporting::new(
+                Reporter { client: client.clone(), pod_name: pod_name.to_owned() },
+                Rc::clone(&settings),
+            ),
             queue: Queue::default(),
             running: FuturesUnordered::new(),
             running_tasks: 0,
@@ -97,7 +100,8 @@ impl Controller {
 
     pub async fn run(mut self, readiness: &Readiness) -> ! {
         let mut sources = watches::sources(&self.client, &self.settings);
-        let mut others = watches::others(&self.client, &self.settings);
+        let mut others = select_all(watches::required(&self.client, &self.settings));
+        let mut optional = Some(watches::optional(&self.client, &self.settings));
         let mut wake_at = None;
         loop {
             tokio::select! {
@@ -108,6 +112,8 @@ impl Controller {
                 () = yield_now(), if self.is_synced() && !self.view.is_assessed() => {}
                 () = sleep_until(wake_at.unwrap_or_else(Instant::now)), if wake_at.is_some() => {}
             }
+            // A refusal of these is taken for an answer, so they wait until our rights have come into force.
+            others.extend(optional.take_if(|_| self.view.knows_nodes()).into_iter().flatten());
             if !self.is_synced() {
                 continue;
             }
@@ -176,7 +182,10 @@ impl Controller {
     }
 
     fn has_rival(&mut self, now: Instant) -> bool {
-        let signs = self.rivals.signs(now);
+        let mut signs = self.rivals.signs(now);
+        if self.settings.ignore_rivals {
+            signs.clear();
+        }
         if signs.is_empty() && !self.signs.is_empty() {
             tracing::info!("the other master is gone; taking over");
         } else if !signs.is_empty() && self.signs.is_empty() {
@@ -211,11 +220,8 @@ impl Controller {
                 match task {
                     Task::Update(task) => {
                         meters.requests.inc();
-                        Done::Update {
-                            key,
-                            again_at: step.again_at,
-                            result: update(&client, &settings.policy, &task).await,
-                        }
+                        let result = update(&client, &settings.policy, &task).await;
+                        Done::Update { key, task: Box::new(task), again_at: step.again_at, result }
                     }
                     Task::Collect(task) => Done::Collection { key, result: collect(&client, &task, &meters).await },
                 }
@@ -227,12 +233,15 @@ impl Controller {
         let now = Instant::now();
         self.running_tasks -= usize::from(matches!(done, Done::Update { .. } | Done::Collection { .. }));
         match done {
-            Done::Update { key, again_at, result: Ok(outcome) } => {
-                self.meters.updates.inc_by(matches!(outcome, Outcome::Written(_)).into());
+            Done::Update { key, task, again_at, result: Ok(outcome) } => {
                 let node = match outcome {
                     Outcome::Stale => return self.queue.failed(key),
                     Outcome::Unchanged(node) => node,
-                    Outcome::Written(node) => Some(node),
+                    Outcome::Written(node) => {
+                        self.meters.updates.inc();
+                        self.view.written(&key, &task, now);
+                        Some(node)
+                    }
                 };
                 if node.is_some_and(|node| self.view.refresh_node(&key, *node)) {
                     self.rivals.observe_write(now);

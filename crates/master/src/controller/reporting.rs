@@ -1,5 +1,6 @@
 //! Keeps statuses and the brake's record up to date, one batch at a time, so that they cost little in a storm.
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{ConfigMap, Pod};
@@ -9,6 +10,7 @@ use nodewise_runtime::cluster::{CallError, retry_delay};
 use tokio::time::Instant;
 
 use crate::brake::{Engaged, Stored};
+use crate::config::Settings;
 use crate::meters::{self, Meters};
 use crate::store::{Delta, Listing};
 use crate::view::{Report, Status, View};
@@ -25,11 +27,14 @@ pub struct Delivery {
 
 pub struct Reporting {
     reporter: Reporter,
+    settings: Rc<Settings>,
     record_name: String,
     listed: Listing<()>,
     stored: Stored,
-    /// Upstream's role has no ConfigMaps. The brake then remembers nothing across a restart.
+    /// Upstream's role allows no ConfigMap. The brake then remembers nothing across a restart.
     may_record: bool,
+    /// Whether the brake has taken in all that the record says. It may become readable only after the start.
+    is_record_ours: bool,
     is_running: bool,
     not_before: Instant,
     again_at: Option<Instant>,
@@ -37,10 +42,12 @@ pub struct Reporting {
 }
 
 impl Reporting {
-    pub fn new(reporter: Reporter, instance: &str) -> Self {
+    pub fn new(reporter: Reporter, settings: Rc<Settings>) -> Self {
         Self {
             reporter,
-            record_name: Stored::name(instance),
+            record_name: Stored::name(&settings.policy.instance),
+            settings,
+            is_record_ours: false,
             listed: Listing::default(),
             stored: Stored::default(),
             may_record: true,
@@ -56,10 +63,9 @@ impl Reporting {
     }
 
     pub fn observe_record(&mut self, event: Event<Stored>, view: &mut View, now: Instant) {
-        let is_first_list = !self.listed.is_synced();
         for delta in self.listed.observe(event, |_| ()) {
             let stored = if let Delta::Put((), stored) = delta { stored } else { Stored::default() };
-            if is_first_list {
+            if !std::mem::replace(&mut self.is_record_ours, true) {
                 view.brake.restore(&stored.record, now);
             }
             if let Some(which) = stored.release.as_ref().filter(|_| stored.release != self.stored.release) {
@@ -91,13 +97,16 @@ impl Reporting {
 
         let record = view.brake.record();
         let is_stale = record != self.stored.record || self.stored.release.is_some();
-        let record = (is_stale && self.may_record).then(|| (record, self.stored.clone()));
-        let note = self.describe(&view.brake.take_engaged(), view.node_count());
+        // A preview leaves the record, and the brake's Events, to the master that does publish.
+        let publishes = !self.settings.no_publish;
+        let record = (is_stale && self.may_record && publishes).then(|| (record, self.stored.clone()));
+        let note = self.describe(&view.brake.take_engaged(), view.node_count()).filter(|_| publishes);
         if survey.reports.is_empty() && record.is_none() && note.is_none() {
             self.not_before = now + INTERVAL / 10;
             return None;
         }
         self.is_running = true;
+        self.is_record_ours |= record.is_some();
         let (reporter, name) = (self.reporter.clone(), self.record_name.clone());
         Some(async move {
             let mut delivery = Delivery { answers: Vec::new(), record: None };
@@ -137,6 +146,9 @@ impl Reporting {
 
     pub fn finish(&mut self, delivery: Delivery, view: &mut View, now: Instant) {
         let mut has_failed = false;
+        if matches!(delivery.record, Some(Err(_))) && self.stored.version.is_none() {
+            self.is_record_ours = false;
+        }
         match delivery.record {
             Some(Err(error)) if error.is_forbidden() => {
                 tracing::warn!(%error, "the brake cannot keep its record, and will count anew after a restart");

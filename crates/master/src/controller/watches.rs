@@ -1,7 +1,7 @@
-//! Everything that the master watches, apart from NodeFeatures, as one stream.
+//! Everything that the master watches.
 
-use futures::stream::{self, LocalBoxStream, select_all};
-use futures::{Stream, StreamExt};
+use futures::StreamExt;
+use futures::stream::{self, LocalBoxStream};
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
 use kube::core::PartialObjectMeta;
@@ -33,24 +33,28 @@ pub fn sources(client: &Client, settings: &Settings) -> LocalBoxStream<'static, 
     watch(Api::all(client.clone()), config).boxed_local()
 }
 
-/// Upstream's role allows none of the last three, and the master works without them.
-pub fn others(client: &Client, settings: &Settings) -> impl Stream<Item = Observation> + Unpin + use<> {
+pub fn required(client: &Client, settings: &Settings) -> Vec<LocalBoxStream<'static, Observation>> {
     let all = Config::default;
-    let named = |name: &str| all().fields(&format!("metadata.name={name}"));
     let mut streams = vec![
         watch(Api::all(client.clone()), all().page_size(NODES_PER_PAGE)).map(Observation::Node).boxed_local(),
         watch(Api::all(client.clone()), all()).map(Observation::Rule).boxed_local(),
-        if settings.serves_groups {
-            watch_if_possible(Api::default_namespaced(client.clone()), all()).map(Observation::Group).boxed_local()
-        } else {
-            stream::iter([Event::Init, Event::InitDone]).map(Observation::Group).boxed_local()
-        },
     ];
     if let Some(selector) = &settings.namespace_selector {
         let events = watch(Api::<PartialObjectMeta<Namespace>>::all(client.clone()), all().labels_from(selector));
         streams.push(events.map(|event| Observation::Namespace(map(event, |each| each.name_any()))).boxed_local());
     }
+    streams
+}
 
+/// Upstream's role allows only the first, and an older installation lacks its CRD. The master works without them.
+pub fn optional(client: &Client, settings: &Settings) -> Vec<LocalBoxStream<'static, Observation>> {
+    let all = Config::default;
+    let named = |name: &str| all().fields(&format!("metadata.name={name}"));
+    let mut streams = vec![if settings.serves_groups {
+        watch_if_possible(Api::default_namespaced(client.clone()), all()).map(Observation::Group).boxed_local()
+    } else {
+        stream::iter([Event::Init, Event::InitDone]).map(Observation::Group).boxed_local()
+    }];
     for (place, selector) in POD_SELECTORS.into_iter().enumerate() {
         // From the server's cache: before 1.31, a consistent list would read every pod of the cluster from etcd.
         let events = watch_if_possible(Api::all(client.clone()), all().labels(selector).any_semantic());
@@ -61,7 +65,7 @@ pub fn others(client: &Client, settings: &Settings) -> impl Stream<Item = Observ
     let api = Api::<ConfigMap>::default_namespaced(client.clone());
     let records = watch_if_possible(api, named(&Stored::name(&settings.policy.instance)));
     streams.push(records.map(|event| Observation::Brake(map(event, Stored::from))).boxed_local());
-    select_all(streams)
+    streams
 }
 
 fn map<K, T>(event: Event<K>, convert: impl FnOnce(K) -> T) -> Event<T> {

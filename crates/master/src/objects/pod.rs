@@ -34,12 +34,24 @@ struct Container {
 #[serde(default)]
 struct Status {
     phase: String,
+    conditions: Vec<Condition>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct Condition {
+    r#type: String,
+    status: String,
 }
 
 impl SlimPod {
-    /// A pod that is starting, or between two crashes, counts: it may write at any moment.
+    /// A pod that is starting, or between two crashes, counts: it may write at any moment. One that fits on no node does not.
     pub fn may_run(&self) -> bool {
-        self.metadata.deletion_timestamp.is_none() && !matches!(&*self.status.phase, "Succeeded" | "Failed")
+        let is_stuck =
+            self.status.conditions.iter().any(|each| each.r#type == "PodScheduled" && each.status == "False");
+        self.metadata.deletion_timestamp.is_none()
+            && !is_stuck
+            && !matches!(&*self.status.phase, "Succeeded" | "Failed")
     }
 
     /// The command line of each container.

@@ -113,6 +113,10 @@ fn put<C, S>(
             entry.status = status;
             false
         }
+        Some(entry) if entry.uid == uid => {
+            (entry.generation, entry.compiled, entry.status) = (generation, compile(), status);
+            true
+        }
         _ => {
             entries.insert(name.to_owned(), Entry { uid, generation, compiled: compile(), status, answered: None });
             true

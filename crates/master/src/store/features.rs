@@ -102,7 +102,7 @@ impl Merged {
                 Shape::Attributes => {
                     add(&mut merged.attributes, name, cache.attributes.get(name, json), |all, more| {
                         all.elements.extend(more.elements);
-                    })
+                    });
                 }
                 Shape::Instances => add(&mut merged.instances, name, cache.instances.get(name, json), |all, more| {
                     all.elements.extend(more.elements);

@@ -6,7 +6,7 @@ use std::hash::BuildHasher;
 use std::rc::Rc;
 
 use nodewise_api_nfd::StringMap;
-use nodewise_rules::{Inputs, Kind, NodeState, Owned, Refused, Source, Wanted};
+use nodewise_rules::{Evaluation, Inputs, Kind, NodeState, Owned, Refused, Source, Wanted};
 use tokio::time::Instant;
 
 use super::judge::Judgement;
@@ -55,8 +55,7 @@ impl View {
             Rc::ptr_eq(&before.evaluation, &judgement.evaluation) && before.groups == judgement.groups
         });
         if !is_same {
-            let failures = judgement.evaluation.outcomes.iter().filter(|outcome| outcome.error.is_some());
-            self.meters.rule_errors.inc_by(failures.count() as u64);
+            self.meters.rule_errors.inc_by(failing(&judgement.evaluation).count() as u64);
         }
         self.needs_survey |= !is_same || node.has_sources != has_sources || node.outputs != outputs;
         node.unreported_until = match node.judgement {
@@ -65,7 +64,6 @@ impl View {
             Some(_) => node.unreported_until,
         };
         (node.judgement, node.outputs, node.has_sources) = (Some(judgement), outputs, has_sources);
-        node.is_explained |= node.leaving.is_empty();
         Some((owned, wanted.state))
     }
 
@@ -79,7 +77,10 @@ impl View {
 
         let earlier = node.judgement.as_ref().map(|judgement| &judgement.evaluation);
         let mut judgement = self.judge.judge(&objects, earlier, &self.meters.rule_duration)?;
-        let must_recover = judgement.evaluation.has_failures() && !node.is_explained;
+        // What we remember may not account for all that the node has. A rule that starts to fail may have given the rest.
+        let must_recover = (earlier.is_none() || !node.leaving.is_empty())
+            && failing(&judgement.evaluation)
+                .any(|rule| earlier.is_none_or(|earlier| failing(earlier).all(|other| other != rule)));
         let features = must_recover.then(|| self.judge.merge(&objects)).transpose()?;
 
         let may_label = objects.iter().filter(|object| object.is_own_workers || !settings.deny_third_party_labels);
@@ -107,7 +108,10 @@ impl View {
             found.unwrap_or_else(|error| not_kept.replace(Some(error)).and(None))
         };
         let inputs = Inputs { sources: &sources, attribute: &attribute };
-        let recorded = |name: &str| self.catalog.rules.get(name)?.status.outputs.as_ref();
+        let recorded = |name: &str| {
+            let status = self.catalog.rules.get(name)?.shown();
+            status.outputs.as_ref().filter(|_| status.instance == policy.instance)
+        };
         let recovered =
             features.map(|features| self.judge.rules.recover(&features, policy, &inputs, on_node, &recorded));
         let wanted = policy.wanted(&inputs, recovered.as_ref().unwrap_or(&judgement.evaluation));
@@ -138,8 +142,8 @@ impl View {
             });
             node.leaving.insert(item, if has_worker { due.min(soonest) } else { due });
         }
+        self.needs_survey |= !before.is_empty();
         for item in before.into_keys().filter(|item| item.kind == Kind::Label) {
-            self.needs_survey = true;
             if on_node.labels.contains_key(&item.key) || wanted.labels.contains_key(&item.key) {
                 self.brake.left(&item.key);
             } else {
@@ -168,6 +172,10 @@ impl View {
             tracing::warn!(node = key, origin, ?kind, key = item, %reason, "refused what an object asks for");
         }
     }
+}
+
+fn failing(evaluation: &Evaluation) -> impl Iterator<Item = (&str, &str)> {
+    evaluation.outcomes.iter().filter(|each| each.error.is_some()).map(|each| (&*each.object, &*each.rule))
 }
 
 fn parse(object: &Object, json: Option<&str>) -> StringMap {

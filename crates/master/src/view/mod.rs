@@ -4,6 +4,7 @@
 
 mod assess;
 mod judge;
+mod repairs;
 mod survey;
 mod task;
 #[cfg(test)]
@@ -21,6 +22,7 @@ use nodewise_rules::{Item, Kind, Owned};
 use tokio::time::Instant;
 
 use self::judge::{Judge, Judgement};
+use self::repairs::Repairs;
 pub use self::survey::{Report, Status};
 pub use self::task::{Collection, Task, Update};
 use crate::brake::Brake;
@@ -85,8 +87,7 @@ struct Node {
     refusals: u64,
     /// What it has and should not, and when each may go.
     leaving: BTreeMap<Rc<Item>, Instant>,
-    /// All that it has was once accounted for, so `judgement` tells what each rule has given it.
-    is_explained: bool,
+    repairs: Repairs,
     has_sources: bool,
     /// Until then, having no NodeFeature says nothing about it.
     unreported_until: Option<Instant>,
@@ -138,7 +139,13 @@ impl View {
 
     /// Whether a feature that was not kept is now needed.
     pub fn needs_new_list(&self) -> bool {
-        !self.lacking.is_empty() && !self.is_listing_sources
+        // No list can bring back what a deleted object said, so such a node waits until that has ceased to count.
+        let is_helped = |key: &String| self.sources.of(key).iter().all(|object| object.lingers_until.is_none());
+        !self.is_listing_sources && self.lacking.iter().any(is_helped)
+    }
+
+    pub fn knows_nodes(&self) -> bool {
+        self.listed_nodes.is_synced()
     }
 
     pub fn node_count(&self) -> usize {

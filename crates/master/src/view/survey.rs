@@ -35,6 +35,8 @@ pub struct Report {
     pub status: Status,
     /// A failure that the present status does not show yet.
     pub news: Option<String>,
+    /// The status is another master's to write, and ours is only kept in mind.
+    pub is_withheld: bool,
 }
 
 #[derive(Debug, Default)]
@@ -109,26 +111,33 @@ impl View {
             }
         }
 
-        let mut outputs = self.outputs();
+        let (mut outputs, instance) = (self.outputs(), &self.settings.policy.instance);
+        let is_all_explained = self.nodes.values().all(|node| node.leaving.is_empty());
         for (name, entry) in &self.catalog.rules {
             let errors = failures.remove(&**name).unwrap_or_default().list(entry.compiled.faults());
             let shown = entry.shown();
             let ready = condition(describe(&errors).map(|text| ("RuleFailed", text)), entry, &shown.conditions, clock);
             let news = news(&ready, &errors, &shown.conditions, &shown.errors);
             survey.failing_objects += usize::from(!errors.is_empty());
+            let mut outputs = outputs.remove(name).unwrap_or_else(|| Some(OutputKeys::default()));
+            if !is_all_explained {
+                // What a node has and should not may be this object's, and a restart must still know that.
+                let recorded = shown.outputs.clone().filter(|_| shown.instance == *instance);
+                outputs = outputs.zip(recorded).and_then(|(now, before)| unite(now, before));
+            }
             let status = NodeFeatureRuleStatus {
                 conditions: vec![ready],
                 matched_nodes: Some(count(matched.get(&**name).copied().unwrap_or_default())),
                 errors,
-                outputs: outputs.remove(name).unwrap_or_else(|| Some(OutputKeys::default())),
+                outputs,
+                instance: instance.clone(),
             };
             if *shown != status {
-                survey.reports.push(Report {
-                    name: name.clone(),
-                    uid: entry.uid.clone(),
-                    status: Status::Rule(status),
-                    news,
-                });
+                let is_current =
+                    entry.status.conditions.iter().any(|each| each.observed_generation == Some(entry.generation));
+                let is_others = !instance.is_empty() && is_current && entry.status.instance != *instance;
+                let (name, uid, is_withheld) = (name.clone(), entry.uid.clone(), is_others || self.settings.no_publish);
+                survey.reports.push(Report { name, uid, status: Status::Rule(status), news, is_withheld });
             }
         }
     }
@@ -141,14 +150,7 @@ impl View {
         let mut all = HashMap::new();
         for (object, more) in parsed.flatten() {
             let slot = all.entry(object).or_insert_with(|| Some(OutputKeys::default()));
-            slot.take_if(|keys| {
-                keys.labels.extend(more.labels);
-                keys.annotations.extend(more.annotations);
-                keys.extended_resources.extend(more.extended_resources);
-                keys.taints.extend(more.taints);
-                let sets = [&keys.labels, &keys.annotations, &keys.extended_resources, &keys.taints];
-                sets.into_iter().map(BTreeSet::len).sum::<usize>() > MAX_OUTPUT_KEYS
-            });
+            *slot = slot.take().and_then(|keys| unite(keys, more));
         }
         all
     }
@@ -203,10 +205,20 @@ impl View {
                     uid: entry.uid.clone(),
                     status: Status::Group(status),
                     news,
+                    is_withheld: false,
                 });
             }
         }
     }
+}
+
+fn unite(mut keys: OutputKeys, more: OutputKeys) -> Option<OutputKeys> {
+    keys.labels.extend(more.labels);
+    keys.annotations.extend(more.annotations);
+    keys.extended_resources.extend(more.extended_resources);
+    keys.taints.extend(more.taints);
+    let sets = [&keys.labels, &keys.annotations, &keys.extended_resources, &keys.taints];
+    (sets.into_iter().map(BTreeSet::len).sum::<usize>() <= MAX_OUTPUT_KEYS).then_some(keys)
 }
 
 fn describe(errors: &[RuleFailure]) -> Option<String> {

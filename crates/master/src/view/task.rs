@@ -1,6 +1,7 @@
 //! What is to be done about one node now.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::hash::BuildHasher;
 use std::rc::Rc;
 
 use nodewise_rules::{Item, Kind, NodeState};
@@ -53,11 +54,12 @@ impl View {
                 again_at: None,
             };
         }
-        let Some((owned, wanted)) = self.assess(key, now) else { return Step::default() };
+        let assessed = self.assess(key, now);
+        let mut times: Vec<_> = self.sources.of(key).iter().filter_map(|object| object.lingers_until).collect();
+        let Some((owned, wanted)) = assessed else { return Step { task: None, again_at: times.into_iter().min() } };
         let all_nodes = self.nodes.len();
         let (Some(node), Some(rules)) = (self.nodes.get(key), self.revisions.clone()) else { return Step::default() };
 
-        let mut times: Vec<_> = self.sources.of(key).iter().filter_map(|object| object.lingers_until).collect();
         let (mut removals, mut for_now, mut is_braked) = (BTreeSet::new(), wanted.clone(), false);
         for (item, due) in &node.leaving {
             let verdict = match item.kind {
@@ -80,12 +82,25 @@ impl View {
             self.braked.remove(key);
         }
 
-        let task = (!self.settings.policy.is_settled(&owned, &for_now)).then(|| {
+        let is_off = !self.settings.policy.is_settled(&owned, &for_now);
+        let pause = node.repairs.pause(self.hasher.hash_one((&wanted, &removals)), now).filter(|_| is_off);
+        times.extend(pause);
+        let task = (is_off && pause.is_none()).then(|| {
             let present = self.sources.of(key).iter().filter(|object| object.lingers_until.is_none());
             let sources = present.map(|object| (object.name.clone(), object.version.clone())).collect();
             Task::Update(Update { node_name: node.name.clone(), wanted, removals, sources, rules })
         });
         Step { task, again_at: times.into_iter().min() }
+    }
+
+    pub fn written(&mut self, key: &str, task: &Update, now: Instant) {
+        let goal = self.hasher.hash_one((&task.wanted, &task.removals));
+        if self.nodes.get_mut(key).is_some_and(|node| node.repairs.note(goal, now)) {
+            tracing::warn!(
+                node = task.node_name,
+                "someone keeps undoing our changes to a node; repairing it ever more slowly"
+            );
+        }
     }
 
     pub fn collected(&mut self, key: &str) {

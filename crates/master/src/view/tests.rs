@@ -267,3 +267,56 @@ fn objects_go_with_their_node_unless_it_comes_back() {
     view.observe_node(Event::Apply(node("n", &[])));
     assert_eq!(view.step("n", now).task, None);
 }
+
+fn templated(generation: i64, template: &str, status: &Value) -> RawRule {
+    let rules = json!([{"name": "t", "labelsTemplate": template, "matchFeatures": [{"feature": "net.link"}]}]);
+    parse(&json!({"metadata": {"name": "t", "generation": generation}, "spec": {"rules": rules}, "status": status}))
+}
+
+fn report(view: &mut View, now: Instant) -> Report {
+    assess_all(view, now);
+    view.survey(now, Timestamp::UNIX_EPOCH).reports.pop().unwrap()
+}
+
+#[test]
+fn the_record_of_a_rules_outputs_outlasts_a_wait_for_the_worker() {
+    let (status, now) = (json!({"outputs": {"labels": full(&["a"])}}), Instant::now());
+    let mut view = synced(node("n", &["a"]), vec![], vec![templated(1, "{{", &status)], now);
+    assert_eq!(json!(report(&mut view, now).status)["outputs"], status["outputs"]);
+}
+
+#[test]
+fn a_broken_rule_keeps_its_label_when_the_workers_object_was_gone_for_a_while() {
+    let (rules, now) = (vec![templated(1, "x.io/a=1", &Value::Null)], Instant::now());
+    let mut view = sync(unsynced("removalDelay: 1m"), vec![node("n", &["a"])], vec![with_speed("n")], rules, now);
+    view.observe_rule(Event::Apply(templated(2, "{{", &Value::Null)));
+    view.observe_source(Event::Delete(with_speed("n")), now);
+    assert_eq!(removals(&mut view, now + 2 * REPUBLISH_GRACE), None);
+    view.observe_source(Event::Apply(with_speed("n")), now);
+    assert_eq!(removals(&mut view, now + Duration::from_hours(1)), None);
+}
+
+#[test]
+fn another_instances_status_is_neither_overwritten_nor_believed() {
+    let ready = json!({"type": "Ready", "observedGeneration": 1, "lastTransitionTime": "2020-01-01T00:00:00Z"});
+    let (status, now) = (json!({"conditions": [ready], "outputs": {}}), Instant::now());
+    let meters = Meters::new(&Metrics::new("build").unwrap()).unwrap();
+    let view = View::new(Rc::new(settings("", &["--instance=b"]).unwrap()), "own".to_owned(), meters);
+    let mut tracked = node("n", &["a"]);
+    tracked.metadata.annotations =
+        Some([("b.nfd.node.kubernetes.io/feature-labels".to_owned(), "x.io/a".to_owned())].into());
+    let mut view = sync(view, vec![tracked], vec![with_speed("n")], vec![templated(1, "{{", &status)], now);
+    assert_eq!((removals(&mut view, now), report(&mut view, now).is_withheld), (None, true));
+}
+
+#[test]
+fn no_list_is_asked_for_what_only_a_deleted_object_had() {
+    let (mut view, now) = (unsynced(""), Instant::now());
+    view.sources.keep_no_spares();
+    let mut view = sync(view, vec![node("n", &[])], vec![with_speed("n")], vec![], now);
+    view.observe_source(Event::Delete(with_speed("n")), now);
+    view.observe_rule(Event::Apply(rule("a", 1, "10")));
+    assert_eq!(assess_all(&mut view, now), ["n"]);
+    assert_eq!((view.step("n", now).again_at, view.needs_new_list()), (Some(now + REPUBLISH_GRACE), false));
+    assert_eq!((removals(&mut view, now + REPUBLISH_GRACE), view.can_survey()), (None, true));
+}

@@ -34,6 +34,20 @@ pub struct Reporter {
 
 impl Reporter {
     pub async fn report(&self, report: &Report) -> Answer {
+        let answer = if report.is_withheld { Answer::Refused } else { self.write_status(report).await };
+        if let Some(news) = report.news.as_ref().filter(|_| !matches!(answer, Answer::Failed)) {
+            let object = match report.status {
+                Status::Rule(_) => reference::<NodeFeatureRule>(None, &report.name),
+                Status::Group(_) => self.own::<NodeFeatureGroup>(&report.name),
+            };
+            tracing::warn!(kind = object.kind, name = report.name, "{news}");
+            let object = ObjectReference { uid: Some(report.uid.clone()), ..object };
+            self.warn(object, "RuleFailed", &format!("{news}. What it gave before stays.")).await;
+        }
+        answer
+    }
+
+    async fn write_status(&self, report: &Report) -> Answer {
         // The test keeps the status from an object that has since taken the name.
         let operations = json!([
             {"op": "test", "path": "/metadata/uid", "value": report.uid},
@@ -41,31 +55,23 @@ impl Reporter {
         ]);
         let Ok(patch) = serde_json::from_value(operations).map(Patch::<()>::Json) else { return Answer::Refused };
         let (client, params) = (self.client.clone(), patch_params());
-        let (result, mut object) = match report.status {
-            Status::Rule(_) => {
-                let result = call(Api::<RawRule>::all(client).patch_status(&report.name, &params, &patch)).await;
-                (result.map(|rule| rule.status), reference::<NodeFeatureRule>(None, &report.name))
-            }
+        let result = match report.status {
+            Status::Rule(_) => call(Api::<RawRule>::all(client).patch_status(&report.name, &params, &patch))
+                .await
+                .map(|rule| rule.status),
             Status::Group(_) => {
                 let api = Api::<RawGroup>::default_namespaced(client);
-                let result = call(api.patch_status(&report.name, &params, &patch)).await;
-                (result.map(|group| group.status), self.own::<NodeFeatureGroup>(&report.name))
+                call(api.patch_status(&report.name, &params, &patch)).await.map(|group| group.status)
             }
         };
-        let answer = match result {
+        match result {
             Ok(kept) => Answer::Kept(kept),
             Err(error) if error.is_not_found() || error.is_forbidden() => Answer::Refused,
             Err(error) => {
-                tracing::warn!(kind = object.kind, name = report.name, %error, "cannot write a status");
-                return if error.is_invalid() { Answer::Refused } else { Answer::Failed };
+                tracing::warn!(name = report.name, %error, "cannot write a status");
+                if error.is_invalid() { Answer::Refused } else { Answer::Failed }
             }
-        };
-        if let Some(news) = &report.news {
-            tracing::warn!(kind = object.kind, name = report.name, "{news}");
-            object.uid = Some(report.uid.clone());
-            self.warn(object, "RuleFailed", &format!("{news}. What it gave before stays.")).await;
         }
-        answer
     }
 
     /// An object in our namespace.

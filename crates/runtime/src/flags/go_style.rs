@@ -27,7 +27,8 @@ fn respell(command: &Command, mut arguments: impl Iterator<Item = OsString>) -> 
     while let Some(argument) = arguments.next() {
         let Some((flag, name, value)) = argument.to_str().and_then(|text| find_flag(command, text)) else {
             let ends_flags = argument == "--";
-            respelt.push(argument);
+            // A template that has nothing to say may leave an empty argument.
+            respelt.extend(Some(argument).filter(|argument| !argument.is_empty()));
             if ends_flags {
                 break;
             }
@@ -85,6 +86,7 @@ mod tests {
         for line in ["-sources -usb,,a", "--sources -usb,a", "-sources=-usb,a", "-sources b --sources=-usb,a"] {
             assert_eq!(parse(line).unwrap().sources.unwrap().0, ["-usb", "a"], "{line}");
         }
+        assert!(try_parse_go_style::<Args>(["daemon", "", "-oneshot", ""]).unwrap().oneshot);
         assert_eq!(parse("-sources -oneshot").unwrap().sources.unwrap().0, ["-oneshot"]);
         assert_eq!(parse("-sources=").unwrap().sources, Some(CommaList::default()));
     }

@@ -44,13 +44,22 @@ pub(super) struct Retries {
     granted: Granted,
     /// The limit that the log has already told of.
     logged: Option<Granted>,
+    refusal_pause: Duration,
     failures: u32,
     failed_at: Instant,
 }
 
 impl Retries {
     pub(super) fn new(resources: String, need: Need) -> Self {
-        Self { resources, need, granted: Granted::Nothing, logged: None, failures: 0, failed_at: Instant::now() }
+        Self {
+            resources,
+            need,
+            granted: Granted::Nothing,
+            logged: None,
+            refusal_pause: Duration::from_secs(2),
+            failures: 0,
+            failed_at: Instant::now(),
+        }
     }
 
     pub(super) fn note<K>(&mut self, event: &Event<K>) {
@@ -71,7 +80,10 @@ impl Retries {
                 if self.limit_to(Granted::Nothing) {
                     tracing::info!(resources = self.resources, cause = chain(error), "doing without a watch");
                 }
-                let pause = if code == Some(403) { FORBIDDEN_INTERVAL } else { LIST_INTERVAL };
+                // At an install, the right or the CRD may be only a moment late.
+                let longest = if code == Some(403) { FORBIDDEN_INTERVAL } else { LIST_INTERVAL };
+                let pause = self.refusal_pause.min(longest);
+                self.refusal_pause = 4 * pause;
                 return Retry { pause, next: Next::TellAndRelist };
             }
             (false, Some(403)) if is_lasting || self.granted < Granted::Watch => {

@@ -51,8 +51,9 @@ async fn a_kind_that_may_not_be_watched_is_listed_each_minute() {
 
 #[tokio::test(start_paused = true)]
 async fn only_an_optional_kind_may_be_unavailable() {
-    assert_eq!(lists(Need::Optional, 100, || refused_lists(404)).await, [(0, true), (60, true)]);
-    assert_eq!(lists(Need::Optional, 700, || refused_lists(403)).await, [(0, true), (600, true)]);
+    assert_eq!(lists(Need::Optional, 170, || refused_lists(404)).await, [0, 2, 10, 42, 102, 162].map(|at| (at, true)));
+    let forbidden = lists(Need::Optional, 1900, || refused_lists(403)).await;
+    assert_eq!(forbidden, [0, 2, 10, 42, 170, 682, 1282, 1882].map(|at| (at, true)));
     assert_eq!(lists(Need::Optional, 700, || refused_lists(503)).await, []);
     assert_eq!(lists(Need::Required, 700, || refused_lists(403)).await, []);
 }
@@ -65,5 +66,5 @@ async fn a_kind_that_was_listed_is_not_given_up_at_the_first_refusal() {
         stream::iter(listed).chain(refused_lists(403))
     };
     let ends = lists(Need::Optional, 100, attempt).await;
-    assert!(matches!(ends[..], [(0, false), (6..=12, true)]), "{ends:?}");
+    assert!(matches!(ends[..], [(0, false), (6..=12, true), ..]), "{ends:?}");
 }
