@@ -31,13 +31,3 @@ annotations:
 - {{ quote . }}
 {{- end }}
 {{- end }}
-
-{{/* Takes the component's values and a pattern. Gives text if its config or its arguments match, in any case. */}}
-{{- define "nodewise.mentions" -}}
-{{- if pick (first .) "config" "extraArgs" | toJson | regexMatch (print "(?i)" (last .)) }}yes{{ end }}
-{{- end }}
-
-{{/* Gives text if the worker is told who owns its NodeFeature. Only then need it know its pod. */}}
-{{- define "nodewise.choosesOwners" -}}
-{{ include "nodewise.mentions" (list .Values.worker "owner-?refs") }}
-{{- end }}

@@ -1,7 +1,7 @@
 {{- if .Values.master.enabled }}
 {{- $this := list . "master" }}
 {{- $lease := "nfd-master.nfd.kubernetes.io" }}
-{{- $instance := .Values.master.instance | default "" | lower | replace "_" "-" | replace "." "-" }}
+{{- $instance := .Values.master.instance | default "" | lower | replace "." "-" }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -39,7 +39,7 @@ rules:
     resources: [leases]
     resourceNames: [{{ $lease }}]
     verbs: [list, watch]
-  {{- if include "nodewise.mentions" (list .Values.master "nodeFeatureNamespaceSelector") }}
+  {{- if pick .Values.master "config" "extraArgs" | toJson | regexMatch "(?i)nodeFeatureNamespaceSelector" }}
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [list, watch]

@@ -30,12 +30,6 @@ rules:
   - apiGroups: [nfd.k8s-sigs.io]
     resources: [nodefeatures]
     verbs: [get, list, watch, create, update, delete]
-  {{- if include "nodewise.choosesOwners" . }}
-  # For the DaemonSet that owns its pod.
-  - apiGroups: [""]
-    resources: [pods]
-    verbs: [get]
-  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -31,10 +31,6 @@ spec:
             {{- include "nodewise.featureArgs" $this | nindent 12 }}
           env:
             - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
-            {{- if include "nodewise.choosesOwners" . }}
-            - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
-            - {name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}
-            {{- end }}
           volumeMounts:
             - {name: config, mountPath: {{ $directory }}, readOnly: true}
             - {name: features, mountPath: {{ $directory }}/features.d, readOnly: true}

@@ -78,14 +78,14 @@ fn a_config_reaches_its_file_unchanged_and_rolls_only_its_own_pods() {
 #[ignore = "needs Helm; run hack/test"]
 fn upstreams_values_become_its_flags_and_the_rights_follow_them() {
     let master = json!({
-        "replicaCount": 3, "instance": "Blue_1.a", "enableTaints": true, "extraLabelNs": ["a.io", "b.io"],
+        "replicaCount": 3, "instance": "Blue-1.a", "enableTaints": true, "extraLabelNs": ["a.io", "b.io"],
         "denyLabelNs": ["*"], "resyncPeriod": "1h30m", "nfdApiParallelism": 2_000_000, "extraArgs": ["-v=2"],
         "config": {"restrictions": {"nodeFeatureNamespaceSelector": {}}},
     });
     let flags = master.as_object().unwrap().iter().map(|(key, value)| format!("--set-json master.{key}={value}"));
     let flags = flags.collect::<Vec<_>>().join(" ");
     let set = objects(&format!("{flags} --set featureGates.DisableAutoPrefix=true,worker.admissionPolicy=false"));
-    let wanted = "-enable-leader-election -enable-taints -deny-label-ns=* -extra-label-ns=a.io,b.io -instance=Blue_1.a \
+    let wanted = "-enable-leader-election -enable-taints -deny-label-ns=* -extra-label-ns=a.io,b.io -instance=Blue-1.a \
                   -nfd-api-parallelism=2000000 -resync-period=1h30m -port=8080 -feature-gates=DisableAutoPrefix=true -v=2";
     let pod = &find(&set, "Deployment", "master")["spec"]["template"]["spec"];
     assert_eq!(pod["containers"][0]["args"], json!(wanted.split(' ').collect::<Vec<_>>()));
