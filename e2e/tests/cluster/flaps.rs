@@ -2,33 +2,35 @@
 
 use serde_json::Value;
 
-use crate::support::features::{Labelled, apply_rules, assert_nothing_was_lost};
+use crate::support::features::{FeatureFile, Labelled, apply_rules, assert_nothing_was_lost};
 use crate::support::release::{self, wait_for_condition};
 use crate::support::watch::NodeWatch;
 use crate::support::{eventually, eventually_equal, exists, get, list, name, nodes, run};
 
 const LEASE: &str = "-n nodewise lease nfd-master.nfd.kubernetes.io";
 
-/// Files on nodes that only root may read, until this is dropped.
-struct Unreadable(String);
+/// Keeps the workers, which are not root, from reading a feature file and the list of disks, until it is dropped.
+/// Only a container that starts afterwards gets the mount that hides the disks.
+struct Unreadable<'a>(&'a [FeatureFile]);
 
-impl Unreadable {
-    fn start(paths: String) -> Self {
-        let unreadable = Self(paths);
-        unreadable.set_mode("600");
-        unreadable
-    }
-
-    fn set_mode(&self, mode: &str) {
-        for node in nodes::names() {
-            nodes::run_in(&node, &format!("chmod {mode} {}", self.0));
+impl<'a> Unreadable<'a> {
+    fn start(files: &'a [FeatureFile]) -> Self {
+        for file in files {
+            nodes::run_in(&file.node, &format!("chmod 600 {}", file.path));
+            nodes::run_in(&file.node, "mount -t tmpfs -o mode=700 tmpfs /sys/block");
         }
+        Self(files)
     }
 }
 
-impl Drop for Unreadable {
+impl Drop for Unreadable<'_> {
     fn drop(&mut self) {
-        self.set_mode("644");
+        for file in self.0 {
+            nodes::run_in(&file.node, &format!("chmod 644 {}", file.path));
+            nodes::run_in(&file.node, "umount /sys/block");
+        }
+        // Their mounts would outlive ours.
+        run("kubectl -n nodewise delete pods -l app.kubernetes.io/component=worker --wait=false");
     }
 }
 
@@ -65,7 +67,7 @@ fn nothing_is_lost_to_a_broken_rule_or_an_unreadable_source_nor_if_the_daemons_a
     let uid = get(RULE)["metadata"]["uid"].take();
     let is_ours = |event: &Value| event["involvedObject"]["uid"] == uid && event["type"] == "Warning";
     eventually_equal(|| list("-A events --field-selector reason=RuleFailed").iter().any(is_ours), &true);
-    let unreadable = Unreadable::start(format!("/etc/os-release {}", labelled.files[0].path));
+    let unreadable = Unreadable::start(&labelled.files);
     assert_nothing_was_lost(&mut watch);
 
     println!("kill -9, so that only the API server remembers the last good values");
@@ -74,16 +76,14 @@ fn nothing_is_lost_to_a_broken_rule_or_an_unreadable_source_nor_if_the_daemons_a
     wait_for_condition(RULE, "Ready", "False RuleFailed");
     for worker in release::pods("worker") {
         let log = run(&format!("kubectl -n nodewise logs {}", name(&worker)));
-        assert!(
-            log.contains("os-release") && log.contains("steady-file"),
-            "it does not say what it cannot read: {log}"
-        );
+        assert!(log.contains("sys/block") && log.contains("steady-file"), "it does not say what it cannot read: {log}");
     }
 
     println!("both put right");
     drop(unreadable);
     apply_rules("steady", Labelled::RULES);
     run(&format!("kubectl wait {RULE} --for condition=Ready --timeout 1m"));
+    release::wait_until_ready("worker", labelled.files.len());
     assert_nothing_was_lost(&mut watch);
 }
 

@@ -36,7 +36,7 @@ pub fn label_item(name: &str) -> String {
 
 /// It is removed when this is dropped.
 pub struct FeatureFile {
-    node: String,
+    pub node: String,
     pub path: String,
 }
 
@@ -57,7 +57,7 @@ impl Drop for FeatureFile {
     }
 }
 
-/// Labels on every node from a feature file, from a rule on that file, and from a rule on the system.
+/// Labels on every node from a feature file, from a rule on that file and the disks, and from a rule on the system.
 pub struct Labelled {
     pub files: Vec<FeatureFile>,
     _rules: Temporary,
@@ -67,9 +67,11 @@ pub struct Labelled {
 
 impl Labelled {
     pub const RULES: &str = "
-        - name: from-a-file
+        - name: from-a-file-and-a-disk
           labels: {steady-rule: 'true'}
-          matchFeatures: [{feature: local.feature, matchExpressions: {steady-file: {op: IsTrue}}}]
+          matchFeatures:
+            - {feature: local.feature, matchExpressions: {steady-file: {op: IsTrue}}}
+            - {feature: storage.block, matchExpressions: {name: {op: Exists}}}
         - name: from-the-system
           labels: {example.com/steady-system: '@system.osrelease.ID'}
           annotations: {steady-note: noted}
