@@ -24,13 +24,21 @@ impl TemplateError {
 }
 
 /// A cause that has no line yet.
-pub(crate) struct Fault(pub String);
+pub(crate) struct Fault {
+    pub cause: Box<str>,
+    /// Something grew past its bound, and the work of making it has not been paid for.
+    pub is_overflow: bool,
+}
 
 pub(crate) type Outcome<T> = Result<T, Fault>;
 
 impl Fault {
+    pub fn overflow(self) -> Self {
+        Self { is_overflow: true, ..self }
+    }
+
     pub fn at(self, line: u32) -> TemplateError {
-        let mut chars = self.0.chars().map(|c| if c.is_control() || c.is_whitespace() { ' ' } else { c });
+        let mut chars = self.cause.chars().map(|c| if c.is_control() || c.is_whitespace() { ' ' } else { c });
         let mut cause: String = chars.by_ref().take(MAX_CAUSE_CHARS).collect();
         if chars.next().is_some() {
             cause.push_str("...");
@@ -41,12 +49,12 @@ impl Fault {
 
 impl<E: std::error::Error> From<E> for Fault {
     fn from(error: E) -> Self {
-        Self(error.to_string())
+        Self { cause: error.to_string().into(), is_overflow: false }
     }
 }
 
 /// A [`Fault`] with a formatted cause.
 macro_rules! fault {
-    ($($cause:tt)*) => { $crate::error::Fault(format!($($cause)*)) };
+    ($($cause:tt)*) => { $crate::error::Fault { cause: format!($($cause)*).into(), is_overflow: false } };
 }
 pub(crate) use fault;

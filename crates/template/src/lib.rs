@@ -12,6 +12,7 @@ mod constraint;
 mod error;
 mod format;
 mod functions;
+mod meter;
 mod number;
 mod regex;
 mod render;
@@ -20,6 +21,7 @@ mod value;
 mod version;
 
 pub use error::TemplateError;
+pub use meter::{Exhausted, Meter};
 pub use regex::{Regex, RegexError};
 pub use value::Value;
 pub use version::{Version, VersionError};
@@ -44,6 +46,11 @@ impl Template {
 
     /// Runs the template with `data` as its dot. Work, memory and output are bounded, and `data` is never changed.
     pub fn render(&self, data: &Value) -> Result<String, TemplateError> {
-        render::render(&self.definitions, data)
+        self.render_within(data, &Meter::new(usize::MAX))
+    }
+
+    /// As [`render`](Self::render), but takes no more steps than `meter` has left, and pays for them even if it fails.
+    pub fn render_within(&self, data: &Value, meter: &Meter) -> Result<String, TemplateError> {
+        render::render(&self.definitions, data, meter)
     }
 }

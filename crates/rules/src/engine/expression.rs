@@ -1,13 +1,19 @@
 //! One expression against one element.
 
+use std::collections::BTreeSet;
 use std::ops::{Bound, RangeBounds};
 use std::sync::Arc;
 
 use nodewise_api_nfd::Expression;
-use nodewise_template::{Regex, Version};
+use nodewise_template::{Meter, Regex, Version};
 
-use super::limits::Patterns;
+use super::limits::{Patterns, lookup_steps, out_of_steps, work};
 use super::{Error, quoted};
+
+const TEST_STEPS: usize = 20;
+const VERSION_STEPS: usize = 500;
+/// To word an error, which a false expression beside it may then discard.
+const ERROR_STEPS: usize = 4000;
 
 /// What a feature has under one name.
 #[derive(Clone, Copy)]
@@ -30,8 +36,8 @@ enum Test {
     Anything,
     Exists,
     DoesNotExist,
-    In(Vec<String>),
-    NotIn(Vec<String>),
+    In(BTreeSet<String>),
+    NotIn(BTreeSet<String>),
     InRegexp(Vec<Arc<Regex>>),
     Integer(Interval<i64>),
     Version(Interval<[u64; 3]>),
@@ -76,24 +82,42 @@ impl CompiledExpression {
         matches!(self.test, Test::DoesNotExist)
     }
 
-    pub fn holds(&self, element: Element<'_>) -> Result<bool, Error> {
-        let in_context = |cause: String| Error::from(format!("{}: {cause}", self.context));
+    /// The steps for a test. Regular expressions pay for their own.
+    fn steps(&self, element: Element<'_>) -> usize {
+        let Element::Value(value) = element else { return TEST_STEPS };
+        TEST_STEPS
+            + match &self.test {
+                Test::In(values) | Test::NotIn(values) => lookup_steps(value, values.len()),
+                Test::Integer(_) => 2 * value.len(),
+                Test::Version(_) => VERSION_STEPS + 40 * value.len(),
+                _ => 0,
+            }
+    }
+
+    pub fn holds(&self, element: Element<'_>, meter: &Meter) -> Result<bool, Error> {
+        work(meter, self.steps(element))?;
+        let in_context = |cause: String| {
+            work(meter, ERROR_STEPS).err().unwrap_or_else(|| format!("{}: {cause}", self.context).into())
+        };
         Ok(match (&self.test, element) {
             (Test::Invalid(error), _) | (Test::InvalidForValues(error), Element::Value(_)) => return Err(error.clone()),
             (Test::Anything, _) => true,
             (Test::Exists, _) => !matches!(element, Element::Absent),
             (Test::DoesNotExist, _) => matches!(element, Element::Absent),
             (_, Element::Absent | Element::Flag) => false,
-            (Test::In(values), Element::Value(value)) => values.iter().any(|listed| listed == value),
-            (Test::NotIn(values), Element::Value(value)) => values.iter().all(|listed| listed != value),
-            (Test::InRegexp(patterns), Element::Value(value)) => patterns.iter().any(|regex| regex.is_match(value)),
+            (Test::In(values), Element::Value(value)) => values.contains(value),
+            (Test::NotIn(values), Element::Value(value)) => !values.contains(value),
+            (Test::InRegexp(patterns), Element::Value(value)) => {
+                let mut results = patterns.iter().map(|regex| regex.is_match_within(value, meter));
+                results.find(|result| *result != Ok(false)).unwrap_or(Ok(false)).map_err(out_of_steps)?
+            }
             (Test::Integer(interval), Element::Value(value)) => interval.contains(&integer(value).map_err(in_context)?),
             (Test::Version(interval), Element::Value(value)) => interval.contains(&version(value).map_err(in_context)?),
         })
     }
 
     /// A value for which the expression gives `result`, if one of the obvious ones does.
-    pub fn example(&self, result: bool) -> Option<String> {
+    pub fn example(&self, result: bool, meter: &Meter) -> Option<String> {
         let mut values: Vec<String> = ["true", "false", "0"].map(String::from).into();
         match &self.test {
             Test::In(listed) | Test::NotIn(listed) => values.extend(listed.first().cloned()),
@@ -107,7 +131,7 @@ impl CompiledExpression {
             Test::Version(_) => values.push(u32::MAX.to_string()),
             _ => {}
         }
-        values.into_iter().find(|value| self.holds(Element::Value(value)) == Ok(result))
+        values.into_iter().find(|value| self.holds(Element::Value(value), meter) == Ok(result))
     }
 }
 
@@ -116,12 +140,12 @@ fn value_test(expression: &Expression, patterns: &mut Patterns) -> Result<Option
     let Expression { op, value, type_ } = expression;
     Ok(Some(match op.as_str() {
         "In" | "NotIn" | "InRegexp" if value.is_empty() => return Err(format!("{op} takes at least one value")),
-        "In" => Test::In(value.clone()),
-        "NotIn" => Test::NotIn(value.clone()),
+        "In" => Test::In(value.iter().cloned().collect()),
+        "NotIn" => Test::NotIn(value.iter().cloned().collect()),
         "InRegexp" => Test::InRegexp(value.iter().map(|pattern| patterns.compile(pattern)).collect::<Result<_, _>>()?),
         "IsTrue" | "IsFalse" => {
             operands::<0>(expression)?;
-            Test::In(vec![(op == "IsTrue").to_string()])
+            Test::In([(op == "IsTrue").to_string()].into())
         }
         "Gt" | "Ge" | "Lt" | "Le" | "GtLt" | "GeLe" => match type_.as_str() {
             "" => match interval(expression, integer)? {

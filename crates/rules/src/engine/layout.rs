@@ -64,6 +64,10 @@ impl Layout {
         const EDITED: [Likeness; 4] =
             [|p| [p.name, p.output, 0], |p| [0, p.output, 0], |p| [p.name, 0, p.matchers], |p| [p.name, 0, 0]];
 
+        if self == earlier {
+            let count = self.prints.len();
+            return Succession { heirs: (0..count).map(Some).collect(), edited: vec![false; count] };
+        }
         let mut succession =
             Succession { heirs: vec![None; earlier.prints.len()], edited: vec![true; self.prints.len()] };
         let mut unpaired =
@@ -89,12 +93,14 @@ impl Layout {
 }
 
 impl Succession {
-    /// Whether a failing rule may be what an earlier one became. Any edited rule may be one that left no clear heir.
-    pub fn may_inherit(&self, rule: usize, earlier: usize) -> bool {
-        match self.heirs.get(earlier) {
-            Some(Some(heir)) => *heir == rule,
-            _ => self.edited.get(rule) != Some(&false),
-        }
+    /// The rule that an earlier one became, if that is clear.
+    pub fn heir(&self, earlier: usize) -> Option<usize> {
+        self.heirs.get(earlier).copied().flatten()
+    }
+
+    /// Whether a rule is new or edited. Any such rule may be one that left no clear heir.
+    pub fn is_edited(&self, rule: usize) -> bool {
+        self.edited.get(rule) != Some(&false)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Compiles rules once, and runs them on each node's features.
 
+mod estate;
 mod evaluation;
 mod expression;
 mod group;
@@ -17,6 +18,7 @@ pub use group::{Group, Membership};
 pub(crate) use layout::Place;
 pub use object::{Fault, RuleObject};
 pub(crate) use rule::CompiledRule;
+pub(crate) use set::Repeats;
 pub use set::RuleSet;
 pub use view::FeatureView;
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use nodewise_api_nfd::names::MATCHED_FEATURE;
 use nodewise_api_nfd::{Rule, StringMap, Term};
+use nodewise_template::Meter;
 
 use super::limits::{Budget, Patterns};
 use super::templates::{Matches, Templates};
@@ -72,8 +73,8 @@ impl CompiledRule {
     }
 
     /// Elements of `rule.matched` that would make the rule's tests of it give `result`.
-    pub fn example_vars(&self, result: bool) -> StringMap {
-        self.terms().flat_map(|term| term.example_vars(result)).collect()
+    pub fn example_vars(&self, result: bool, meter: &Meter) -> StringMap {
+        self.terms().flat_map(|term| term.example_vars(result, meter)).collect()
     }
 
     pub(super) fn faults(&self) -> impl Iterator<Item = &Error> {
@@ -116,7 +117,7 @@ impl CompiledRule {
         let mut matches = Matches::new();
         for term in terms {
             let mut entries = Entries((!self.templates.is_empty()).then(Vec::new));
-            if !term.holds(view, &mut entries)? {
+            if !term.holds(view, &mut entries, &budget.meter)? {
                 return Ok(false);
             }
             if let Some(entries) = entries.0 {

@@ -1,20 +1,31 @@
 //! All rules against one node.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use nodewise_api_nfd::names::MATCHED_FEATURE;
 
-use super::layout::{Layout, Succession};
+use super::estate::Estate;
 use super::limits::Budget;
 use super::view::Scope;
-use super::{CompiledRule, Error, Evaluation, FeatureView, Outcome, Place, RuleObject};
+use super::{CompiledRule, Error, Evaluation, FeatureView, Outcome, Output, Place, RuleObject};
 
 /// Objects in the order in which they run.
 #[derive(Clone, Debug, Default)]
 pub struct RuleSet {
     objects: Vec<Arc<RuleObject>>,
     features: BTreeSet<String>,
+}
+
+type RuleResult = Result<Option<Arc<Output>>, Error>;
+
+/// For evaluations of one set on the same features. An object that does not read `rule.matched` runs only in the first.
+#[derive(Default)]
+pub(crate) struct Repeats {
+    /// By the positions of the object and the rule.
+    settled: BTreeMap<(usize, usize), RuleResult>,
+    /// What the last evaluation took.
+    pub steps: usize,
 }
 
 impl RuleSet {
@@ -38,13 +49,40 @@ impl RuleSet {
 
     /// Runs every rule. One that fails gives what it gave in `earlier`, to the node and to the rules after it.
     pub fn evaluate(&self, view: &dyn FeatureView, earlier: Option<&Evaluation>) -> Evaluation {
+        self.run(view, earlier, None)
+    }
+
+    /// As [`evaluate`](Self::evaluate), and with the same result.
+    pub(crate) fn repeat(
+        &self,
+        view: &dyn FeatureView,
+        earlier: Option<&Evaluation>,
+        repeats: &mut Repeats,
+    ) -> Evaluation {
+        repeats.steps = 0;
+        self.run(view, earlier, Some(repeats))
+    }
+
+    fn run(
+        &self,
+        view: &dyn FeatureView,
+        earlier: Option<&Evaluation>,
+        mut repeats: Option<&mut Repeats>,
+    ) -> Evaluation {
         let is_matched_read = self.features.contains(MATCHED_FEATURE);
         let (mut scope, mut evaluation) = (Scope::new(view), Evaluation::default());
-        for object in &self.objects {
-            let (mut budget, mut estate) = (Budget::default(), None);
+        for (position, object) in self.objects.iter().enumerate() {
+            let (mut budget, mut estate) = (Budget::new(), None);
+            let settled = repeats.as_mut().map(|repeats| &mut repeats.settled);
+            let mut settled = settled.filter(|_| !object.rules.iter().any(CompiledRule::reads_matched));
             for (index, rule) in object.rules.iter().enumerate() {
                 let start = evaluation.outcomes.len();
-                let counts_as_run = match rule.run(&scope, &mut budget) {
+                let mut run = || rule.run(&scope, &mut budget);
+                let result = match &mut settled {
+                    Some(settled) => settled.entry((position, index)).or_insert_with(run).clone(),
+                    None => run(),
+                };
+                let counts_as_run = match result {
                     Ok(output) => {
                         let outcome = output.map(|output| object.outcome(rule, object.place(index), output));
                         evaluation.outcomes.extend(outcome);
@@ -65,6 +103,9 @@ impl RuleSet {
                     evaluation.opener = Some((object.name.clone(), place));
                 }
             }
+            if let Some(repeats) = &mut repeats {
+                repeats.steps = repeats.steps.saturating_add(budget.meter.spent());
+            }
         }
         evaluation.outcomes.shrink_to_fit();
         evaluation
@@ -72,59 +113,7 @@ impl RuleSet {
 }
 
 impl RuleObject {
-    pub(crate) fn outcome(&self, rule: &CompiledRule, place: Place, output: Arc<super::Output>) -> Outcome {
+    pub(crate) fn outcome(&self, rule: &CompiledRule, place: Place, output: Arc<Output>) -> Outcome {
         Outcome { object: self.name.clone(), rule: rule.name.clone(), output, error: None, place, is_recovered: false }
-    }
-}
-
-/// What an object gave earlier, for its failing rules to claim.
-struct Estate<'a> {
-    object: &'a RuleObject,
-    unclaimed: Vec<&'a Outcome>,
-    opener: Option<&'a Place>,
-    /// The pairing with the version that was last looked at.
-    succession: Option<(&'a Layout, Succession)>,
-}
-
-impl<'a> Estate<'a> {
-    fn new(object: &'a RuleObject, earlier: Option<&'a Evaluation>) -> Self {
-        let outcomes = earlier.into_iter().flat_map(|earlier| &earlier.outcomes);
-        let unclaimed = outcomes.filter(|outcome| outcome.object == object.name && !outcome.output.is_empty());
-        let opener = earlier.and_then(|earlier| earlier.opener.as_ref()).filter(|(name, _)| *name == object.name);
-        Self { object, unclaimed: unclaimed.collect(), opener: opener.map(|(_, place)| place), succession: None }
-    }
-
-    /// Where something from an earlier place now stands, if it goes to this rule.
-    fn inherit(&mut self, rule: &CompiledRule, index: usize, from: &'a Place) -> Option<Place> {
-        // A malformed object says nothing of its rules, so the old places are kept for its next version.
-        if rule.is_malformed() {
-            return Some(from.clone());
-        }
-        if from.layout == self.object.layout {
-            return (from.index == index).then(|| self.object.place(index));
-        }
-        self.succession.take_if(|(layout, _)| !std::ptr::eq(*layout, from.layout.as_ref()));
-        let (_, succession) =
-            self.succession.get_or_insert_with(|| (&from.layout, self.object.layout.succeed(&from.layout)));
-        succession.may_inherit(index, from.index).then(|| self.object.place(index))
-    }
-
-    fn hold(&mut self, rule: &CompiledRule, index: usize, error: Error, outcomes: &mut Vec<Outcome>) {
-        let mut error = Some(error);
-        for earlier in std::mem::take(&mut self.unclaimed) {
-            match self.inherit(rule, index, &earlier.place) {
-                Some(place) => {
-                    outcomes.push(Outcome { rule: rule.name.clone(), error: error.take(), place, ..earlier.clone() });
-                }
-                None => self.unclaimed.push(earlier),
-            }
-        }
-        if error.is_some() {
-            outcomes.push(Outcome { error, ..self.object.outcome(rule, self.object.place(index), Arc::default()) });
-        }
-    }
-
-    fn claim_opener(&mut self, rule: &CompiledRule, index: usize) -> Option<Place> {
-        self.inherit(rule, index, self.opener?)
     }
 }

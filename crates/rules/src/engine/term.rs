@@ -2,10 +2,16 @@
 
 use nodewise_api_nfd::names::MATCHED_FEATURE;
 use nodewise_api_nfd::{AttributeSet, FlagSet, Instance, StringMap, Term};
+use nodewise_template::Meter;
 
 use super::expression::{CompiledExpression, Element};
-use super::limits::Patterns;
+use super::limits::{Patterns, lookup_steps, work};
 use super::{Error, FeatureView, quoted};
+
+/// To find a feature in its three shapes.
+const TERM_STEPS: usize = 500;
+/// To go on to the next name or instance, and to note it as matched.
+const ENTRY_STEPS: usize = 20;
 
 /// Something that a term matched, as a template sees it.
 #[derive(Clone, Copy)]
@@ -80,14 +86,23 @@ impl CompiledTerm {
     }
 
     /// Elements of `rule.matched` that would make the term's expressions give `result`.
-    pub fn example_vars(&self, result: bool) -> impl Iterator<Item = (String, String)> {
-        let elements = self.expressions.iter().flatten();
-        let elements = elements.filter_map(move |(name, expression)| Some((name.clone(), expression.example(result)?)));
-        let name = self.name.as_ref().filter(|_| result).and_then(|expression| expression.example(true));
-        elements.chain(name.map(|name| (name, "true".to_owned()))).filter(|_| self.feature == MATCHED_FEATURE)
+    pub fn example_vars(&self, result: bool, meter: &Meter) -> impl Iterator<Item = (String, String)> {
+        let is_read = self.feature == MATCHED_FEATURE;
+        let elements = self.expressions.iter().filter(move |_| is_read).flatten();
+        let elements =
+            elements.filter_map(move |(name, expression)| Some((name.clone(), expression.example(result, meter)?)));
+        let name =
+            self.name.as_ref().filter(|_| is_read && result).and_then(|expression| expression.example(true, meter));
+        elements.chain(name.map(|name| (name, "true".to_owned())))
     }
 
-    pub fn holds<'a>(&'a self, view: &'a dyn FeatureView, entries: &mut Entries<'a>) -> Result<bool, Error> {
+    pub fn holds<'a>(
+        &'a self,
+        view: &'a dyn FeatureView,
+        entries: &mut Entries<'a>,
+        meter: &Meter,
+    ) -> Result<bool, Error> {
+        work(meter, TERM_STEPS + 8 * self.feature.len())?;
         let (flags, attributes) = (view.flags(&self.feature), view.attributes(&self.feature));
         let instances = view.instances(&self.feature);
         if flags.is_none() && attributes.is_none() && instances.is_none() {
@@ -95,15 +110,18 @@ impl CompiledTerm {
         }
         let feature = Feature { flags, attributes, instances: instances.map_or(&[], |set| &set.elements) };
         if let Some(expressions) = &self.expressions {
-            let by_elements = match_elements(expressions, feature, entries)?;
-            let by_instances = match_instances(feature, entries, |attributes| {
-                all(expressions.iter().map(|(name, expression)| expression.holds(attributes.get(name).into())))
+            let by_elements = match_elements(expressions, feature, entries, meter)?;
+            let by_instances = match_instances(feature, entries, meter, |attributes| {
+                all(expressions.iter().map(|(name, expression)| {
+                    work(meter, lookup_steps(name, attributes.len()))?;
+                    expression.holds(attributes.get(name).into(), meter)
+                }))
             })?;
             if !by_elements && !by_instances {
                 return Ok(false);
             }
         }
-        self.name.as_ref().map_or(Ok(true), |expression| match_names(expression, feature, entries))
+        self.name.as_ref().map_or(Ok(true), |expression| match_names(expression, feature, entries, meter))
     }
 }
 
@@ -124,12 +142,15 @@ fn match_elements<'a>(
     expressions: &'a [(String, CompiledExpression)],
     feature: Feature<'a>,
     entries: &mut Entries<'a>,
+    meter: &Meter,
 ) -> Result<bool, Error> {
     if feature.flags.is_none() && feature.attributes.is_none() {
         return Ok(false);
     }
     let start = entries.len();
     let holds = all(expressions.iter().map(|(name, expression)| {
+        let counts = [feature.flags.map(|set| set.elements.len()), feature.attributes.map(|set| set.elements.len())];
+        work(meter, counts.into_iter().flatten().map(|count| lookup_steps(name, count)).sum())?;
         let flag = feature
             .flags
             .map(|flags| (if flags.elements.contains_key(name) { Element::Flag } else { Element::Absent }, None));
@@ -139,7 +160,7 @@ fn match_elements<'a>(
         });
         let mut holds = false;
         for (element, value) in flag.into_iter().chain(attribute) {
-            if expression.holds(element)? {
+            if expression.holds(element, meter)? {
                 holds = true;
                 entries.push(Entry::Element(name, value));
             } else if expression.asks_for_absence() {
@@ -158,10 +179,12 @@ fn match_elements<'a>(
 fn match_instances<'a>(
     feature: Feature<'a>,
     entries: &mut Entries<'a>,
+    meter: &Meter,
     test: impl Fn(&StringMap) -> Result<bool, Error>,
 ) -> Result<bool, Error> {
     let mut holds = false;
     for Instance { attributes } in feature.instances {
+        work(meter, ENTRY_STEPS)?;
         if test(attributes)? {
             holds = true;
             entries.push(Entry::Instance(attributes));
@@ -174,19 +197,21 @@ fn match_names<'a>(
     expression: &CompiledExpression,
     feature: Feature<'a>,
     entries: &mut Entries<'a>,
+    meter: &Meter,
 ) -> Result<bool, Error> {
     let flags = feature.flags.into_iter().flat_map(|set| set.elements.keys()).map(|name| (name, None));
     let attributes = feature.attributes.into_iter().flat_map(|set| &set.elements);
     let (start, mut by_elements) = (entries.len(), false);
     for (name, value) in flags.chain(attributes.map(|(name, value)| (name, Some(value.as_str())))) {
-        if expression.holds(Element::Value(name))? {
+        work(meter, ENTRY_STEPS + name.len() / 4)?;
+        if expression.holds(Element::Value(name), meter)? {
             by_elements = true;
             entries.push(Entry::Element(name, value));
         }
     }
     entries.sort_from(start);
-    let by_instances = match_instances(feature, entries, |attributes| {
-        attributes.keys().try_fold(false, |any, name| Ok(expression.holds(Element::Value(name))? || any))
+    let by_instances = match_instances(feature, entries, meter, |attributes| {
+        attributes.keys().try_fold(false, |any, name| Ok(expression.holds(Element::Value(name), meter)? || any))
     })?;
     Ok(by_elements || by_instances)
 }

@@ -5,7 +5,7 @@ mod pins;
 
 use nodewise_api_nfd::OutputKeys;
 
-use crate::engine::CompiledRule;
+use crate::engine::{CompiledRule, Repeats};
 use crate::{Evaluation, FeatureView, Inputs, Item, NodeState, Outcome, Policy, RuleObject, RuleSet};
 
 impl RuleSet {
@@ -21,14 +21,15 @@ impl RuleSet {
         on_node: &NodeState,
         recorded: &dyn Fn(&str) -> Option<&'r OutputKeys>,
     ) -> Evaluation {
-        let fresh = self.evaluate(view, None);
+        let mut repeats = Repeats::default();
+        let fresh = self.repeat(view, None, &mut repeats);
         if !fresh.has_failures() || on_node.is_empty() {
             return fresh;
         }
         let recovery = Recovery { rules: self, view, policy, inputs, on_node, recorded: &|object| recorded(object) };
-        let mut evaluation = recovery.guess_vars(fresh);
+        let mut evaluation = recovery.guess_vars(fresh, &mut repeats);
         recovery.pin_items(&mut evaluation);
-        self.evaluate(view, Some(&evaluation))
+        self.repeat(view, Some(&evaluation), &mut repeats)
     }
 }
 

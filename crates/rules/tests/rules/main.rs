@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod budget;
 mod engine;
 mod golden;
 mod holding;

@@ -3,7 +3,7 @@
 use super::{Call, Function, fixed, variadic};
 use crate::Value;
 use crate::budget::{Budget, EMPTY_DICT};
-use crate::error::{Fault, Outcome};
+use crate::error::{Outcome, fault};
 use crate::value::{Dict, List};
 
 pub(super) const FUNCTIONS: &[Function] = &[
@@ -13,7 +13,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     variadic(&["all"], 0, |call| Ok(Value::Bool(call.values.iter().all(Value::is_true)))),
     variadic(&["any"], 0, |call| Ok(Value::Bool(call.values.iter().any(Value::is_true)))),
     fixed(&["ternary"], 3, |call| Ok(call.any(usize::from(!call.bool(2)?)).clone())),
-    fixed(&["fail"], 1, |call| Err(Fault(call.str(0)?.to_owned()))),
+    fixed(&["fail"], 1, |call| Err(fault!("{}", call.str(0)?))),
     fixed(&["typeOf"], 1, |call| Ok(call.any(0).type_name().into())),
     fixed(&["typeIs"], 2, |call| Ok(Value::Bool(call.str(0)? == call.any(1).type_name()))),
     fixed(&["typeIsLike"], 2, type_is_like),

@@ -23,7 +23,7 @@ pub(crate) use versions::method;
 
 use crate::Value;
 use crate::budget::VISIT;
-use crate::error::{Outcome, fault};
+use crate::error::{Fault, Outcome, fault};
 
 const TABLES: [&[Function]; 12] = [
     builtins::FUNCTIONS,
@@ -113,7 +113,7 @@ impl Function {
             let result = (self.body)(call)?;
             call.budget.adopt(&result).map(|()| result)
         };
-        run().map_err(|cause| fault!("{}: {}", self.name(), cause.0))
+        run().map_err(|fault| Fault { cause: format!("{}: {}", self.name(), fault.cause).into(), ..fault })
     }
 }
 

@@ -4,13 +4,11 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::ops::Range;
 
-use regex_automata::util::captures::Captures;
-
 use super::strings::string_list;
 use super::{Call, Function, fixed};
 use crate::budget::{HEADER, Text, VISIT};
 use crate::error::Outcome;
-use crate::regex::is_word_char;
+use crate::regex::{Groups, is_word_char};
 use crate::value::{List, ListType};
 use crate::{Regex, RegexError, Value};
 
@@ -34,8 +32,6 @@ pub(super) const FUNCTIONS: &[Function] = &[
     }),
 ];
 
-/// For each byte of text and each operation of the expression.
-const STEPS_PER_STATE: usize = 12;
 /// What a refused pattern is taken to have cost, since it may have got far.
 const REFUSED_EFFORT: usize = 512 * 1024;
 
@@ -59,36 +55,29 @@ impl RegexCache {
     }
 }
 
-/// Pays for the worst case, in which every operation is tried at each of the `bytes`.
-fn pay_for_search(call: &Call, regex: &Regex, bytes: usize) -> Outcome<()> {
-    call.budget.work((STEPS_PER_STATE * regex.width()).saturating_mul(bytes + 1).saturating_add(5 * VISIT))
-}
-
 fn is_match(call: &Call, regex: &Regex) -> Outcome<Value> {
-    pay_for_search(call, regex, call.str(1)?.len())?;
-    Ok(Value::Bool(regex.is_match(call.str(1)?)))
+    Ok(Value::Bool(regex.is_match_within(call.str(1)?, &call.budget.meter)?))
 }
 
 /// Visits up to `most` matches in the second argument. An empty match just after another match is none.
 fn each_match(
     call: &Call,
     most: usize,
-    mut visit: impl FnMut(Range<usize>, &Regex, &Captures) -> Outcome<()>,
+    mut visit: impl FnMut(Range<usize>, &Regex, &Groups) -> Outcome<()>,
 ) -> Outcome<()> {
     let (regex, text) = (call.regexes.compile(call)??, call.str(1)?);
     let (mut start, mut last_end, mut count) = (0, None, 0);
     while let Some(rest) = text.get(start..)
         && count < most
     {
-        pay_for_search(call, &regex, rest.len())?;
-        let groups = regex.search(text, start);
-        let Some(found) = groups.get_match() else { break };
-        if last_end != Some(found.end()) {
-            visit(found.range(), &regex, &groups)?;
+        let Some(groups) = regex.search(text, start, &call.budget.meter)? else { break };
+        let Some(found) = groups.get(0) else { break };
+        if last_end != Some(found.end) {
+            visit(found.clone(), &regex, &groups)?;
             count += 1;
         }
-        last_end = Some(found.end());
-        start = if found.end() > start { found.end() } else { start + rest.chars().next().map_or(1, char::len_utf8) };
+        last_end = Some(found.end);
+        start = if found.end > start { found.end } else { start + rest.chars().next().map_or(1, char::len_utf8) };
     }
     Ok(())
 }
@@ -134,8 +123,7 @@ fn replace(call: &Call, expands: bool) -> Outcome<Value> {
             out.push(literal)?;
             if let Some((name, after)) = reference(after) {
                 let number = name.parse().ok().filter(|_| name == "0" || !name.starts_with('0'));
-                let numbered = |number| groups.get_group(number).map(|span| span.range());
-                let group = number.map_or_else(|| regex.named_group(groups, name), numbered);
+                let group = number.map_or_else(|| regex.named_group(groups, name), |number| groups.get(number));
                 out.push(part(text, group.unwrap_or_default()))?;
                 rest = after;
             } else {

@@ -1,21 +1,23 @@
 //! Regular expressions with the syntax and meaning of Go's `regexp`.
 //!
-//! The patterns are parsed here, straight into the tree that the `regex` crate's engine runs, because that crate's own
+//! The patterns are parsed here, straight into the tree that the `regex` crate compiles, because that crate's own
 //! syntax gives another meaning to many patterns that are valid in both.
 
 mod class;
 mod parse;
+mod search;
 mod unicode;
 
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use regex_automata::nfa::thompson::WhichCaptures;
-use regex_automata::util::captures::Captures;
-use regex_automata::{Input, meta};
+use regex_automata::nfa::thompson::{Compiler, NFA, WhichCaptures};
 
+pub(crate) use search::{Groups, Scratch};
 pub(crate) use unicode::{Category, is_word_char};
+
+use crate::{Exhausted, Meter};
 
 const MAX_PATTERN_BYTES: usize = 16 * 1024;
 const MAX_COMPILED_BYTES: usize = 1024 * 1024;
@@ -49,10 +51,9 @@ pub struct Regex(Arc<Compiled>);
 
 struct Compiled {
     pattern: Box<str>,
-    engine: meta::Regex,
-    /// Named groups and their numbers. Go lets several groups have one name, which the engine does not.
+    automaton: NFA,
+    /// Named groups and their numbers. Go lets several groups have one name, which the automaton does not.
     names: Box<[(Box<str>, u32)]>,
-    width: usize,
     effort: usize,
     bytes: usize,
 }
@@ -73,35 +74,34 @@ impl Regex {
             return Err(RegexError::TooLong);
         }
         let parsed = parse::parse(pattern)?;
-        // The texts are short, so automata and prefilters would cost more memory than they save time.
-        let config = meta::Config::new()
-            .which_captures(if with_groups { WhichCaptures::All } else { WhichCaptures::Implicit })
-            .nfa_size_limit(Some(MAX_COMPILED_BYTES))
-            .auto_prefilter(false)
-            .onepass(false)
-            .hybrid(false)
-            .dfa(false);
-        let engine =
-            meta::Builder::new().configure(config).build_from_hir(&parsed.tree).map_err(|_| RegexError::TooLarge)?;
+        let config = NFA::config()
+            .which_captures(if with_groups { WhichCaptures::All } else { WhichCaptures::None })
+            .nfa_size_limit(Some(MAX_COMPILED_BYTES));
+        let automaton =
+            Compiler::new().configure(config).build_from_hir(&parsed.tree).map_err(|_| RegexError::TooLarge)?;
         // A search keeps the ends of every group for every state, which comes to about this.
-        let groups = engine.captures_len();
-        let search_bytes = engine.memory_usage().saturating_mul(groups);
+        let groups = automaton.group_info().all_group_len();
+        let search_bytes = automaton.memory_usage().saturating_mul(groups);
         if search_bytes > 4 * MAX_COMPILED_BYTES {
             return Err(RegexError::TooLarge);
         }
         Ok(Self(Arc::new(Compiled {
             pattern: pattern.into(),
             names: parsed.names.into(),
-            width: parsed.size.saturating_mul(1 + groups / 8),
-            effort: engine.memory_usage() + 8 * parsed.class_work,
-            bytes: engine.memory_usage() + search_bytes,
-            engine,
+            effort: automaton.memory_usage() + 8 * parsed.class_work,
+            bytes: automaton.memory_usage() + search_bytes,
+            automaton,
         })))
     }
 
-    /// Whether the expression matches anywhere in `text`.
+    /// Whether the expression matches anywhere in `text`. It may take the length of the one times that of the other.
     pub fn is_match(&self, text: &str) -> bool {
-        self.0.engine.is_match(text)
+        self.is_match_within(text, &Meter::new(usize::MAX)) == Ok(true)
+    }
+
+    /// As [`is_match`](Self::is_match), but pays for the work as it goes.
+    pub fn is_match_within(&self, text: &str, meter: &Meter) -> Result<bool, Exhausted> {
+        Ok(search::search(&self.0.automaton, text, 0, 0, meter)?.is_some())
     }
 
     /// The pattern as it was written.
@@ -109,13 +109,8 @@ impl Regex {
         &self.0.pattern
     }
 
-    /// At most how many steps a search takes for each byte of text.
-    pub(crate) fn width(&self) -> usize {
-        self.0.width
-    }
-
     /// About how many bytes were built to compile it.
-    pub(crate) fn effort(&self) -> usize {
+    pub fn effort(&self) -> usize {
         self.0.effort
     }
 
@@ -125,16 +120,14 @@ impl Regex {
     }
 
     /// The groups of the first match that starts at `start` or later.
-    pub(crate) fn search(&self, text: &str, start: usize) -> Captures {
-        let mut groups = self.0.engine.create_captures();
-        self.0.engine.search_captures(&Input::new(text).range(start..), &mut groups);
-        groups
+    pub(crate) fn search(&self, text: &str, start: usize, meter: &Meter) -> Result<Option<Groups>, Exhausted> {
+        search::search(&self.0.automaton, text, start, self.0.automaton.group_info().slot_len(), meter)
     }
 
     /// What the first group of that name to take part in the match covers.
-    pub(crate) fn named_group(&self, groups: &Captures, name: &str) -> Option<Range<usize>> {
+    pub(crate) fn named_group(&self, groups: &Groups, name: &str) -> Option<Range<usize>> {
         let mut candidates = self.0.names.iter().filter(|(known, _)| **known == *name);
-        candidates.find_map(|(_, number)| groups.get_group(*number as usize)).map(|span| span.range())
+        candidates.find_map(|(_, number)| groups.get(*number as usize))
     }
 }
 

@@ -10,8 +10,6 @@ const MAX_COPIES: u32 = 1000;
 
 pub(super) struct Parsed {
     pub tree: Hir,
-    /// The number of operations once the repetitions are written out.
-    pub size: usize,
     pub names: Vec<(Box<str>, u32)>,
     pub class_work: usize,
 }
@@ -31,7 +29,7 @@ pub(super) fn parse(pattern: &str) -> Result<Parsed, RegexError> {
         return Err(parser.error("unexpected )"));
     }
     let Parser { names, class_work, .. } = parser;
-    Ok(Parsed { tree: whole.tree, size: whole.size, names, class_work })
+    Ok(Parsed { tree: whole.tree, names, class_work })
 }
 
 const IGNORE_CASE: u8 = 1;
@@ -54,14 +52,13 @@ pub(super) struct Parser<'a> {
 /// A part of the pattern, with the measures that are bounded.
 struct Piece {
     tree: Hir,
-    size: usize,
     copies: u32,
     repetition_depth: usize,
 }
 
 impl Piece {
     fn leaf(tree: Hir) -> Self {
-        Self { tree, size: 1, copies: 1, repetition_depth: 0 }
+        Self { tree, copies: 1, repetition_depth: 0 }
     }
 
     fn class(class: ClassUnicode) -> Self {
@@ -70,7 +67,6 @@ impl Piece {
 
     fn join(pieces: Vec<Self>, combine: fn(Vec<Hir>) -> Hir) -> Self {
         Self {
-            size: pieces.iter().fold(1, |sum, piece| piece.size.saturating_add(sum)),
             copies: pieces.iter().map(|piece| piece.copies).max().unwrap_or(1),
             repetition_depth: pieces.iter().map(|piece| piece.repetition_depth).max().unwrap_or(0),
             tree: combine(pieces.into_iter().map(|piece| piece.tree).collect()),
@@ -161,7 +157,6 @@ impl Parser<'_> {
         }
         Ok(Piece {
             tree: Hir::repetition(Repetition { min, max, greedy, sub: Box::new(operand.tree) }),
-            size: operand.size.saturating_add(1).saturating_mul(times as usize),
             copies,
             repetition_depth: operand.repetition_depth + 1,
         })

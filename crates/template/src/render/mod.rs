@@ -8,20 +8,22 @@ use crate::budget::{Budget, MAX_CALL_DEPTH, Text, VISIT};
 use crate::error::{Outcome, fault};
 use crate::functions::RegexCache;
 use crate::syntax::{Branch, Definitions, Node, Pipeline, ROOT, Statement, Variable};
-use crate::{TemplateError, Value, format};
+use crate::{Meter, TemplateError, Value, format};
 
-pub(crate) fn render(definitions: &Definitions, data: &Value) -> Result<String, TemplateError> {
+pub(crate) fn render(definitions: &Definitions, data: &Value, meter: &Meter) -> Result<String, TemplateError> {
     let mut renderer = Renderer {
         definitions,
-        budget: Budget::new(),
+        budget: Budget::new(meter),
         regexes: RegexCache::default(),
         variables: Vec::new(),
         depth: 0,
         line: 1,
         output: Text::default(),
     };
-    renderer.template("", data).map_err(|fault| fault.at(renderer.line))?;
-    Ok(renderer.output.finish())
+    let result = renderer.template("", data);
+    let output = renderer.output.finish();
+    let paid = meter.spend(renderer.budget.total(&output, result.as_ref().err()));
+    result.and_then(|_| Ok(paid?)).map(|()| output).map_err(|fault| fault.at(renderer.line))
 }
 
 struct Renderer<'a> {

@@ -105,9 +105,18 @@ impl Dict {
     }
 }
 
+fn is_last_owner(value: &Value) -> bool {
+    match value {
+        Value::List(list) => Arc::strong_count(list) == 1,
+        Value::Map(map) => Arc::strong_count(map) == 1,
+        Value::Dict(dict) => Arc::strong_count(dict) == 1,
+        _ => false,
+    }
+}
+
 /// Empties each container that has no other owner before it is dropped, so that its own `drop` finds nothing to do.
 fn release(values: impl Iterator<Item = Value>) {
-    let mut pending: Vec<_> = values.filter(|value| matches!(value, Value::List(_)) || value.is_map()).collect();
+    let mut pending: Vec<_> = values.filter(is_last_owner).collect();
     while let Some(value) = pending.pop() {
         match value {
             Value::List(list) => {

@@ -73,7 +73,6 @@ fn one_call_cannot_make_something_huge() {
         (r#"printf "%999999d" (until 9999)"#, "too much text"),
         (r#"printf "%999999999d" 1"#, "a width or a precision"),
         (r#"printf "%.99999f" 1.0"#, "precision"),
-        (r#"regexMatch "(a|b){1000}c" (repeat 99999 "a")"#, "too much work"),
         (r#"regexMatch `\pL{1000}` """#, "too large"),
         (r#"regexFind (repeat 999 "(.)") """#, "too large"),
         (r#"trimAll (repeat 99999 "a") (repeat 99999 "a")"#, "too much work"),
@@ -90,6 +89,8 @@ fn loops_end() {
         (r#"{{regexMatch (print "a" .) ""}}"#, "too much work"),
         (r#"{{regexMatch (print "(" .) ""}}"#, "too much work"),
         ("{{$l = append $l .}}", "too much work"),
+        (r#"{{regexMatch "(a|b){1000}c" (repeat 999 "a")}}"#, "too much work"),
+        (r#"{{regexFindAll "a*b|a" (repeat 999 "a") -1}}"#, "too much work"),
     ] {
         assert_fails(&format!("{SPEND}{{{{$l := list}}}}{{{{range 999999999999}}}}{body}{{{{end}}}}"), cause);
     }

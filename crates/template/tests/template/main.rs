@@ -4,6 +4,7 @@
 mod bounds;
 mod differences;
 mod like_go;
+mod meters;
 mod regexes;
 mod versions;
 
