@@ -7,7 +7,7 @@ use crate::files::Result;
 use crate::pass::Pass;
 use crate::source::Feature;
 
-#[cfg_attr(target_arch = "x86_64", expect(dead_code, reason = "there the module is built only to be tested"))]
+#[cfg_attr(not(target_arch = "aarch64"), expect(dead_code, reason = "there the module is built only to be tested"))]
 pub(super) fn read(pass: &mut Pass) {
     pass.add("cpu.cpuid", Feature::Flags(flags(rustix::param::linux_hwcap())));
     pass.read("cpu.model", read_model);

@@ -2,8 +2,10 @@
 //!
 //! What the processor says about itself comes from the one that we run on, whatever the host's root.
 
-#[cfg(any(not(target_arch = "x86_64"), test))]
+#[cfg(any(target_arch = "aarch64", test))]
 mod arm64;
+#[cfg(any(not(any(target_arch = "aarch64", target_arch = "x86_64")), test))]
+mod other;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
@@ -11,8 +13,10 @@ use std::collections::BTreeSet;
 
 use nodewise_api_nfd::{Features, StringMap};
 
-#[cfg(not(target_arch = "x86_64"))]
+#[cfg(target_arch = "aarch64")]
 use self::arm64 as this;
+#[cfg(not(any(target_arch = "aarch64", target_arch = "x86_64")))]
+use self::other as this;
 #[cfg(target_arch = "x86_64")]
 use self::x86 as this;
 use crate::SourceConfig;
