@@ -8,7 +8,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
 use flate2::read::GzDecoder;
-use rustix::fs::{Access, AtFlags, CWD, Mode, OFlags, RawDir, accessat, fstatfs, openat};
+use rustix::fs::{Access, AtFlags, CWD, Mode, OFlags, RawDir, accessat, fstatfs, openat, readlinkat};
 use rustix::io::{Errno, pread};
 
 /// The largest file that we read is a kernel's configuration, of about 300 kB.
@@ -108,6 +108,12 @@ impl Directory {
         Ok(self.if_present(name, length)?.map(|length| String::from_utf8_lossy(&page[..length]).trim().to_owned()))
     }
 
+    /// The last name in the target of a link.
+    pub fn link_name(&self, name: &str) -> Option<String> {
+        let target = readlinkat(&self.descriptor, name, Vec::new()).ok()?;
+        target.to_str().ok()?.rsplit('/').next().map(str::to_owned)
+    }
+
     pub fn has(&self, name: &str) -> Result<bool> {
         Ok(self.if_present(name, accessat(&self.descriptor, name, Access::EXISTS, AtFlags::empty()))?.is_some())
     }
@@ -162,7 +168,7 @@ pub(crate) fn open_regular(path: &Path) -> io::Result<File> {
 pub(crate) fn read_all(reader: impl Read, most_bytes: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(4096);
     if reader.take(most_bytes + 1).read_to_end(&mut bytes)? as u64 > most_bytes {
-        return Err(io::Error::other(format!("it is larger than {} KiB", most_bytes >> 10)));
+        return Err(io::Error::new(ErrorKind::FileTooLarge, format!("it is larger than {} KiB", most_bytes >> 10)));
     }
     Ok(bytes)
 }

@@ -29,6 +29,7 @@ use nodewise_api_nfd::{Features, StringMap};
 
 pub use config::{CpuConfig, CpuidConfig, FakeConfig, KernelConfig, LocalConfig, PciConfig, SourceConfig, UsbConfig};
 pub use host::Host;
+pub use local::{FeatureFiles, FileKeys, LOCAL_FEATURE, LOCAL_LABEL, Listing, UNKNOWN_FILE};
 use pass::Pass;
 use source::{Labels, Source};
 

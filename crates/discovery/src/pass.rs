@@ -8,7 +8,7 @@ use nodewise_api_nfd::{Features, StringMap};
 
 use crate::files::{Directory, ReadError, Result};
 use crate::source::Feature;
-use crate::{Host, Scan, SourceConfig, kernel, power};
+use crate::{FeatureFiles, Host, Scan, SourceConfig, kernel, power};
 
 const MAX_PROBLEMS: usize = 200;
 
@@ -22,8 +22,9 @@ pub(crate) struct Cache {
     pub dmi: Option<StringMap>,
     /// By the inode of the device's entry, which sysfs does not give to the next device in the same slot.
     pub pci_ids: BTreeMap<u64, StringMap>,
-    /// The last good text of each feature file.
-    pub feature_files: BTreeMap<String, String>,
+    /// The address of each network port's device, by the port's name.
+    pub port_addresses: StringMap,
+    pub feature_files: Option<FeatureFiles>,
 }
 
 pub(crate) struct Pass<'a> {
@@ -85,9 +86,15 @@ impl<'a> Pass<'a> {
     }
 
     pub fn report(&mut self, problem: String) {
-        match self.found.problems.len() {
-            ..MAX_PROBLEMS => self.found.problems.push(problem),
-            MAX_PROBLEMS => self.found.problems.push("there are more problems than these".to_owned()),
+        self.found.report(problem);
+    }
+}
+
+impl Scan {
+    pub(crate) fn report(&mut self, problem: String) {
+        match self.problems.len() {
+            ..MAX_PROBLEMS => self.problems.push(problem),
+            MAX_PROBLEMS => self.problems.push("there are more problems than these".to_owned()),
             _ => {}
         }
     }

@@ -14,8 +14,6 @@ use crate::survey::Survey;
 
 /// If someone else keeps rewriting our object, we answer no faster than this.
 const WRITE_INTERVAL: Duration = Duration::from_secs(1);
-/// Files that change during every reading are published all the same after this many.
-const MAX_TORN_READINGS: u8 = 3;
 /// A line expires once its time is past.
 const EXPIRY_MARGIN: Duration = Duration::from_millis(10);
 /// The wall clock may be set meanwhile.
@@ -25,26 +23,23 @@ const LONGEST_EXPIRY_WAIT: Duration = Duration::from_hours(1);
 pub async fn run(survey: &mut Survey, mut publisher: Option<Publisher>, readiness: &Readiness) {
     // Files that are being written while we wait for the cluster are known as such.
     let mut events = Events::new(survey.targets());
-    events.arm();
-    let spec = if let Some(publisher) = &mut publisher { publisher.start().await } else { None };
-    survey.begin(spec).await;
-    let (mut torn, mut pace, mut rescanned_at) = (Torn::default(), Pace::new(), Instant::now());
-    torn.note(&scope::everything(), &events.busy());
+    let legacy = if let Some(publisher) = &mut publisher { publisher.start().await } else { None };
+    survey.begin(legacy, &mut events).await;
+    let (mut pace, mut rescanned_at) = (Pace::new(), Instant::now());
     // A change that came between loading the config and watching it.
     let mut scope = Scope::from([scope::CONFIG]);
     loop {
         if !scope.is_empty() {
             events.arm();
-            let read = survey.refresh(&scope, &events.busy()).await;
+            let read = survey.refresh(scope, &mut events).await;
             tracing::debug!(?read, "scanned");
-            torn.note(&read, &events.busy());
             pace.is_due = true;
         }
-        if survey.settings().no_publish != publisher.is_none() && torn.is_clear() {
+        if survey.settings().no_publish != publisher.is_none() {
             return;
         }
         let rescan = survey.settings().rescan_interval.map(|interval| rescanned_at + interval);
-        let expiry = survey.next_expiry().filter(|_| !events.busy().contains(LOCAL)).map(instant_of);
+        let expiry = survey.next_expiry().map(instant_of);
         scope = tokio::select! {
             scope = events.settled() => scope,
             () = until(expiry) => Scope::from([LOCAL]),
@@ -57,7 +52,7 @@ pub async fn run(survey: &mut Survey, mut publisher: Option<Publisher>, readines
                 pace.is_due = true;
                 Scope::new()
             }
-            () = until((pace.is_due && torn.is_clear()).then_some(pace.not_before)) => {
+            () = until(pace.is_due.then_some(pace.not_before)) => {
                 let outcome = match &mut publisher {
                     Some(publisher) => publisher.publish(&survey.description()).await,
                     None => Ok(Outcome::Unchanged),
@@ -74,28 +69,6 @@ pub async fn run(survey: &mut Survey, mut publisher: Option<Publisher>, readines
 
 fn instant_of(time: SystemTime) -> Instant {
     Instant::now() + time.duration_since(SystemTime::now()).unwrap_or_default().min(LONGEST_EXPIRY_WAIT) + EXPIRY_MARGIN
-}
-
-/// The topics whose files changed while they were read, so that what we have of them may be half done.
-#[derive(Default)]
-struct Torn {
-    topics: Scope,
-    readings: u8,
-}
-
-impl Torn {
-    fn note(&mut self, read: &Scope, busy: &Scope) {
-        let torn = read & busy;
-        self.topics = &(&self.topics - read) | &torn;
-        self.readings = if self.topics.is_empty() { 0 } else { self.readings + u8::from(!torn.is_empty()) };
-        if self.readings >= MAX_TORN_READINGS {
-            *self = Self::default();
-        }
-    }
-
-    fn is_clear(&self) -> bool {
-        self.topics.is_empty()
-    }
 }
 
 /// When to look next whether the object must be written.
@@ -122,31 +95,5 @@ impl Pace {
             }
         };
         self.not_before = Instant::now() + pause;
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_torn_reading_holds_publishing_back_until_a_whole_one_or_the_limit() {
-        let (local, other, none) = (Scope::from([LOCAL]), Scope::from(["pci"]), Scope::new());
-        let mut torn = Torn::default();
-        for (step, (read, busy, is_clear)) in [
-            (&other, &local, true),
-            (&local, &local, false),
-            (&other, &none, false),
-            (&local, &none, true),
-            (&local, &local, false),
-            (&local, &local, false),
-            (&local, &local, true),
-        ]
-        .into_iter()
-        .enumerate()
-        {
-            torn.note(read, busy);
-            assert_eq!(torn.is_clear(), is_clear, "{step}");
-        }
     }
 }

@@ -23,6 +23,7 @@ use nodewise_runtime::{daemon, flags};
 
 use crate::args::Args;
 use crate::config::LiveConfig;
+use crate::events::Events;
 use crate::publish::Publisher;
 use crate::survey::{Gauges, Survey};
 
@@ -60,11 +61,12 @@ async fn connect(args: &Args, node_name: &str, survey: &Survey) -> anyhow::Resul
 }
 
 async fn describe_once(args: &Args, node_name: &str, mut survey: Survey) -> anyhow::Result<()> {
+    let mut events = Events::new(survey.targets());
     let Some(mut publisher) = connect(args, node_name, &survey).await? else {
-        survey.begin(None).await;
+        survey.begin(None, &mut events).await;
         let json = publish::preview(node_name, &survey.description())?;
         return writeln!(std::io::stdout(), "{json}").context("cannot print the NodeFeature");
     };
-    survey.begin(publisher.read().await.context("cannot read the published features")?).await;
+    survey.begin(publisher.read().await.context("cannot read the published features")?, &mut events).await;
     publisher.publish(&survey.description()).await.map(drop).context("cannot publish the features")
 }

@@ -3,6 +3,7 @@
 mod config;
 
 use std::io::ErrorKind;
+use std::sync::LazyLock;
 
 use nodewise_api_nfd::syntax::is_name_character;
 use nodewise_api_nfd::{Features, FlagSet};
@@ -15,6 +16,7 @@ use crate::source::{Feature, Labels, Source};
 
 pub(crate) const SOURCE: Source = Source { read, label };
 
+const VERSION: &str = "kernel.version";
 const LOADED: &str = "kernel.loadedmodule";
 const ENABLED: &str = "kernel.enabledmodule";
 
@@ -27,16 +29,23 @@ pub(crate) struct Cache {
 }
 
 fn read(pass: &mut Pass) {
-    pass.read(config::FEATURE, config::read);
+    static NOTHING: LazyLock<Features> = LazyLock::new(Features::default);
+    pass.read(VERSION, version);
     pass.read("kernel.kvm", |pass| Ok(Feature::enabled(pass.sysfs()?.has("devices/virtual/misc/kvm")?)));
     pass.read(LOADED, loaded_modules);
-    pass.read(ENABLED, enabled_modules);
     pass.read("kernel.selinux", selinux);
-    pass.read("kernel.version", version);
+    // What another kernel was built with says nothing about this one.
+    let previous = pass.previous;
+    if previous.attribute(VERSION, "full") != pass.found.features.attribute(VERSION, "full") {
+        pass.previous = &NOTHING;
+    }
+    pass.read(config::FEATURE, config::read);
+    pass.read(ENABLED, enabled_modules);
+    pass.previous = previous;
 }
 
 fn label(config: &SourceConfig, features: &Features, labels: &mut Labels) {
-    labels.copy("version", features, "kernel.version", |_| true);
+    labels.copy("version", features, VERSION, |_| true);
     labels.set_if_true("selinux.enabled", features, "kernel.selinux", "enabled");
     for option in &config.kernel.config_opts {
         if let Some(value) = features.attribute(config::FEATURE, option) {

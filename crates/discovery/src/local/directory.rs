@@ -2,17 +2,18 @@
 
 use std::fs;
 use std::io::{self, ErrorKind};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use nodewise_api_nfd::syntax::check_key;
 
 use super::parse::entries;
+use crate::Host;
 use crate::files::{Directory, ReadError, Result, open_regular, read_all};
 
 const MAX_FILE_BYTES: u64 = 64 << 10;
 pub(super) const MAX_FILES: usize = 1024;
 /// An entry is published up to three times, and the whole object must fit in etcd.
-pub(super) const MAX_ENTRIES: usize = 4096;
+const MAX_ENTRIES: usize = 4096;
 const MAX_ENTRY_BYTES: usize = 256 << 10;
 /// Comments too, since the text is remembered.
 const MAX_TEXT_BYTES: usize = 1 << 20;
@@ -25,8 +26,22 @@ pub(super) enum Content {
     Special,
 }
 
+/// One reading of the feature files.
+pub struct Listing {
+    pub(super) path: PathBuf,
+    pub(super) files: Result<Vec<(String, Content)>>,
+}
+
+impl Listing {
+    /// Reads them all.
+    pub fn read(host: &Host) -> Self {
+        let path = host.feature_files_directory();
+        Self { files: read(&path), path }
+    }
+}
+
 /// The files in the order of their names. Hidden files and directories are not among them.
-pub(super) fn read(path: &Path) -> Result<Vec<(String, Content)>> {
+fn read(path: &Path) -> Result<Vec<(String, Content)>> {
     let names = Directory::open(path.to_owned())?.names()?;
     let (mut files, mut budget) = (Vec::new(), Budget::default());
     for name in names.into_iter().filter(|name| !name.starts_with('.')) {

@@ -1,5 +1,6 @@
 //! Network interfaces, without those that come and go with pods.
 
+mod lent;
 mod pods;
 
 use nodewise_api_nfd::{Features, StringMap};
@@ -60,14 +61,19 @@ fn interfaces(pass: &mut Pass) -> Result<(Vec<StringMap>, Vec<StringMap>)> {
     }
     devices.retain(|device| !is_positive(device, "sriov_numvfs") || !pods::is_representor(&class, device));
 
-    // A port that a pod has taken whole is still the node's. If fewer are lent than missing, labels come first.
-    let is_missing = |device: &&StringMap| device.get("name").is_some_and(|name| names.binary_search(name).is_err());
-    let mut missing: Vec<_> = instances(pass.previous, DEVICE).filter(is_missing).collect();
-    if !missing.is_empty() {
-        missing.sort_by_key(|device| !is_positive(device, "sriov_totalvfs"));
-        let lent = pods::lent_ports(sysfs).inspect_err(|error| pass.keeps("a missing port", error));
-        devices.extend(missing.into_iter().take(lent.unwrap_or(usize::MAX)).cloned());
-        devices.sort_by(|a, b| a.get("name").cmp(&b.get("name")));
+    let is_missing = |port: &&StringMap| port.get("name").is_some_and(|name| names.binary_search(name).is_err());
+    let missing: Vec<_> = instances(pass.previous, DEVICE).filter(is_missing).collect();
+    let mut addresses = std::mem::take(&mut pass.cache.port_addresses);
+    let present = devices.iter().filter_map(|port| port.get("name"));
+    addresses.extend(present.filter_map(|name| Some((name.clone(), class.link_name(&format!("{name}/device"))?))));
+    match lent::among(sysfs, &missing, &addresses) {
+        Ok(ports) => devices.extend(ports),
+        Err(error) => {
+            pass.keeps("a missing port", &error);
+            devices.extend(missing.into_iter().cloned());
+        }
     }
+    devices.sort_by(|a, b| a.get("name").cmp(&b.get("name")));
+    pass.cache.port_addresses = devices.iter().filter_map(|port| addresses.remove_entry(port.get("name")?)).collect();
     Ok((devices, virtuals))
 }

@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use nodewise_api_nfd::StringMap;
 
 use crate::files::{Directory, Result};
-use crate::pci;
 
 /// What network plugins put before a hash. This spares a busy node most reads, and catches a link that is half made.
 const POD_PREFIXES: [&str; 8] = ["azv", "bwp", "cali", "eni", "gke", "lxc", "tmp", "veth"];
@@ -62,16 +61,4 @@ fn inspect(class: &Directory, name: &str) -> Result<(Kind, Option<Ends>)> {
 pub(super) fn is_representor(class: &Directory, device: &StringMap) -> bool {
     let port = device.get("name").and_then(|name| class.read(&format!("{name}/phys_port_name")).ok()?);
     port.is_some_and(|port| port.contains("vf") || port.contains("sf"))
-}
-
-/// How many physical ports are in another network namespace, which leaves their `net` directory empty in ours.
-pub(super) fn lent_ports(sysfs: &Directory) -> Result<usize> {
-    let Some(bus) = sysfs.child(pci::DEVICES)? else { return Ok(0) };
-    let mut count = 0;
-    for address in bus.names()? {
-        if let Some(net) = bus.child(&format!("{address}/net"))? {
-            count += usize::from(net.names()?.is_empty() && !bus.has(&format!("{address}/physfn"))?);
-        }
-    }
-    Ok(count)
 }

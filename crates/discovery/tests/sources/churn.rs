@@ -1,7 +1,9 @@
 //! Pods that come and go change nothing.
 
-use crate::default_labels;
+use nodewise_api_nfd::Features;
+
 use crate::hosts::{Root, SERVER};
+use crate::{default_labels, rescan};
 
 #[test]
 fn links_functions_and_volumes_of_pods_are_no_change() {
@@ -34,7 +36,7 @@ fn the_nodes_own_links_are_followed() {
     let root = Root::new(SERVER);
     let before = root.features();
     root.add("sys/class/net/{lxcbr0,vlan10020,wg0}/mtu = 1420");
-    let count = |features: &nodewise_api_nfd::Features| features.instances["network.virtual"].elements.len();
+    let count = |features: &Features| features.instances["network.virtual"].elements.len();
     assert_eq!(count(&root.scan(&before).features), count(&before) + 3);
 }
 
@@ -49,4 +51,40 @@ fn a_port_that_a_pod_has_taken_is_still_the_nodes_until_it_is_unplugged() {
         root.remove(&format!("sys/{path}"));
     }
     assert_eq!(default_labels("network", &root.scan(&before).features), [""; 0]);
+}
+
+#[test]
+fn a_renamed_port_leaves_no_ghost_while_another_is_lent() {
+    // The other port is a twin, which is lent before or after it is first seen.
+    for (is_seen, restarts) in [(true, false), (true, true), (false, false)] {
+        let root = Root::new(SERVER);
+        root.add("[sys/bus/pci/devices/0000:01:01.0]\nsriov_totalvfs = 64\nsriov_numvfs = 0\nnet/");
+        if is_seen {
+            root.add("sys/class/net/twin/device -> ../../../bus/pci/devices/0000:01:01.0");
+        }
+        let running = root.host();
+        let before = rescan(&running, &Features::default()).features;
+        if is_seen {
+            root.remove("sys/class/net/twin");
+        }
+        std::fs::rename(root.path("sys/class/net/ens1f0"), root.path("sys/class/net/new")).unwrap();
+        root.add("sys/bus/pci/devices/0000:02:00.0/sriov_numvfs = 0");
+        let host = if restarts { root.host() } else { running };
+        let after = rescan(&host, &rescan(&host, &before).features).features;
+        let names: Vec<_> =
+            after.instances["network.device"].elements.iter().map(|it| it.attributes["name"].as_str()).collect();
+        assert_eq!(names, ["new", "twin"][..=usize::from(is_seen)]);
+        assert_eq!(default_labels("network", &after), ["network-sriov.capable=true"]);
+    }
+}
+
+#[test]
+fn a_loop_device_is_read_anew_only_when_nothing_is_known_of_it() {
+    let root = Root::new(SERVER);
+    root.remove("sys/block/nvme0n1");
+    root.add("sys/block/loop0/queue/rotational = 0");
+    let before = root.features();
+    root.add("sys/block/loop0/queue/rotational = 1");
+    assert_eq!(default_labels("storage", &root.scan(&before).features), ["storage-nonrotationaldisk=true"]);
+    assert_eq!(default_labels("storage", &root.features()), [""; 0]);
 }

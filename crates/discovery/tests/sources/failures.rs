@@ -150,3 +150,16 @@ fn modules_are_followed_after_an_upgrade_has_removed_the_kernels_files() {
         assert_eq!(after.flags["kernel.enabledmodule"], ["ext4", "nvidia"].into_iter().collect());
     }
 }
+
+#[test]
+fn a_kernel_without_its_files_inherits_only_from_itself() {
+    let root = Root::new(SERVER);
+    let before = root.features();
+    root.remove("boot");
+    root.remove("lib");
+    let has =
+        |it: Features| [it.attributes.contains_key("kernel.config"), it.flags.contains_key("kernel.enabledmodule")];
+    assert_eq!(has(root.scan(&before).features), [true; 2]);
+    root.add("proc/sys/kernel/osrelease = 7.0.1");
+    assert_eq!(has(root.scan(&before).features), [false; 2]);
+}

@@ -86,6 +86,12 @@ fn a_bad_file_keeps_its_entries_while_the_others_take_effect() {
         node.root.add(&format!("[{FILES}]\nbad = k=1\ngood = g=1\nother = o=1"));
         assert_eq!(node.labels(), "g=1 k=1 o=1");
         damage(&node);
+        // After a restart with no record of its keys, a large file has given nothing.
+        if restarts && cause.starts_with("larger") {
+            node.host = node.root.host();
+            assert_eq!(node.labels(), "g=1 o=1");
+            continue;
+        }
         node.write("good", "g=2");
         if restarts {
             node.host = node.root.host();

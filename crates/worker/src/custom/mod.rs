@@ -1,6 +1,7 @@
 //! The rules that run in the worker: the built-in ones, then the config's, then those in `custom.d`.
 
 mod directory;
+mod origins;
 mod schema;
 mod shorthand;
 #[cfg(test)]
@@ -15,23 +16,21 @@ use nodewise_rules::{Evaluation, RuleObject, RuleSet};
 use nodewise_runtime::config::{Parsed, parse_go_json_style};
 
 pub use self::directory::{Texts, read_directory};
+pub use self::origins::{Doubts, RuleKeys};
 pub use self::schema::CustomRule;
 
 /// Objects run in the order of their names, so each name starts with its rank.
 const BUILT_IN: &str = "0built-in";
-const BUILT_IN_LABEL_PREFIX: &str = "rdma.";
 const IN_CONFIG: &str = "1sources.custom";
 const FILE_RANK: char = '2';
 /// Sorts before every character of a name, so that a directory's files run in the directory's place.
 const SEPARATOR: &str = "\0";
 
 pub struct CustomRules {
-    built_in: Option<Arc<RuleObject>>,
-    in_config: Arc<RuleObject>,
+    built_in: Option<Compiled>,
+    in_config: Compiled,
     files: BTreeMap<PathBuf, RuleFile>,
     set: RuleSet,
-    /// The features that the rules read, but for the built-in ones.
-    read_by_users: BTreeSet<String>,
     evaluation: Option<Evaluation>,
 }
 
@@ -39,35 +38,58 @@ pub struct CustomRules {
 struct RuleFile {
     /// What was last read, so that it is compiled only when it changes.
     text: Option<String>,
-    last_good: Option<Arc<RuleObject>>,
+    last_good: Option<Compiled>,
     fault: Option<String>,
+}
+
+struct Compiled {
+    object: Arc<RuleObject>,
+    place: String,
+    /// The name of a rule, and a feature that it reads.
+    reads: BTreeSet<(String, String)>,
+}
+
+impl Compiled {
+    fn new(name: &str, rules: &[Rule]) -> Self {
+        let mut reads = BTreeSet::new();
+        for rule in rules {
+            let terms = rule.match_any.iter().flat_map(|branch| &branch.match_features).chain(&rule.match_features);
+            reads.extend(terms.map(|term| (rule.name.clone(), term.feature.to_lowercase())));
+        }
+        Self { object: Arc::new(RuleObject::compile(name, rules)), place: origins::place_of(name), reads }
+    }
 }
 
 impl CustomRules {
     pub fn new(in_config: &[Rule]) -> Self {
         let built_in = compile(BUILT_IN, Path::new(BUILT_IN), include_str!("built-in.yaml")).ok();
-        let in_config = Arc::new(RuleObject::compile(IN_CONFIG, in_config));
-        let (files, set, read_by_users) = Default::default();
-        let mut rules = Self { built_in, in_config, files, set, read_by_users, evaluation: None };
+        let in_config = Compiled::new(IN_CONFIG, in_config);
+        let (files, set) = Default::default();
+        let mut rules = Self { built_in, in_config, files, set, evaluation: None };
         rules.assemble();
         rules
     }
 
     pub fn configure(&mut self, in_config: &[Rule]) {
-        self.in_config = Arc::new(RuleObject::compile(IN_CONFIG, in_config));
+        self.in_config = Compiled::new(IN_CONFIG, in_config);
         self.assemble();
     }
 
-    /// A file that is broken, unreadable or in an unreadable directory keeps its last good rules.
-    pub fn update_files(&mut self, texts: Texts) {
-        let mut earlier = std::mem::take(&mut self.files);
+    /// A file keeps its last good rules if it or its directory is broken, unreadable or `unfinished`.
+    pub fn update_files(&mut self, mut texts: Texts, unfinished: &BTreeSet<PathBuf>) {
+        let is_unfinished = |path: &Path| path.ancestors().any(|path| unfinished.contains(path));
+        texts.retain(|(path, _)| !is_unfinished(path));
+        let mut earlier: BTreeMap<_, _> = self.files.extract_if(.., |path, _| !is_unfinished(path)).collect();
+        for path in unfinished {
+            self.files.entry(path.clone()).or_default();
+        }
         for (path, text) in texts {
             let mut file = earlier.remove(&path).unwrap_or_default();
             match text {
                 Ok(text) if file.text.as_ref() == Some(&text) => {}
                 Ok(text) => {
-                    let name = format!("{FILE_RANK}{}", path.to_string_lossy().replace('/', SEPARATOR));
-                    file.fault = compile(&name, &path, &text).map(|rules| file.last_good = Some(rules)).err();
+                    file.fault =
+                        compile(&object_name(&path), &path, &text).map(|rules| file.last_good = Some(rules)).err();
                     file.text = Some(text);
                 }
                 Err(cause) => {
@@ -81,15 +103,12 @@ impl CustomRules {
     }
 
     fn assemble(&mut self) {
-        let in_files = self.files.values().filter_map(|file| file.last_good.as_ref());
-        let of_users = RuleSet::new(in_files.chain([&self.in_config]).cloned());
-        self.set = RuleSet::new(self.built_in.iter().chain(of_users.objects()).cloned());
-        self.read_by_users.clone_from(of_users.features());
+        self.set = RuleSet::new(self.compiled().map(|compiled| compiled.object.clone()));
     }
 
-    /// The features that a label with this key may have been made from.
-    pub fn features_behind(&self, key: &str) -> &BTreeSet<String> {
-        if key.starts_with(BUILT_IN_LABEL_PREFIX) { self.set.features() } else { &self.read_by_users }
+    fn compiled(&self) -> impl Iterator<Item = &Compiled> {
+        let in_files = self.files.values().filter_map(|file| file.last_good.as_ref());
+        self.built_in.iter().chain([&self.in_config]).chain(in_files)
     }
 
     /// The labels, as the rules spell them. A rule that fails gives what it gave the last time.
@@ -112,12 +131,16 @@ impl CustomRules {
     }
 }
 
+fn object_name(path: &Path) -> String {
+    format!("{FILE_RANK}{}", path.to_string_lossy().replace('/', SEPARATOR))
+}
+
 /// An unknown key spoils the file: a rule whose `matchFeatures` is misspelt would match every node.
-fn compile(name: &str, path: &Path, text: &str) -> Result<Arc<RuleObject>, String> {
+fn compile(name: &str, path: &Path, text: &str) -> Result<Compiled, String> {
     let Parsed { value, unknown_keys } =
         parse_go_json_style::<Vec<CustomRule>>(path, text).map_err(|error| error.to_string())?;
     if let Some(key) = unknown_keys.first() {
         return Err(format!("{}: {key}: unknown key", path.display()));
     }
-    Ok(Arc::new(RuleObject::compile(name, &value.into_iter().map(Rule::from).collect::<Vec<_>>())))
+    Ok(Compiled::new(name, &value.into_iter().map(Rule::from).collect::<Vec<_>>()))
 }

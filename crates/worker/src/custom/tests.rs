@@ -36,7 +36,7 @@ fn files_run_in_name_order_with_one_level_of_directories() {
     let texts = read_directory(root.path());
     assert_eq!(texts.len(), 3);
     let mut rules = CustomRules::new(&[]);
-    rules.update_files(texts);
+    rules.update_files(texts, &BTreeSet::new());
     assert_eq!(keys(&mut rules, &Features::default()), ["..2026/linked", "a.yaml", "a/z", "last"]);
     assert_eq!(rules.evaluate(&Features::default())["last"], "a.yaml");
 }
@@ -54,7 +54,7 @@ fn only_a_good_file_or_its_removal_changes_its_labels() {
         (file("d/f", "- labels: {b: x}"), &["b"], None),
         (Vec::new(), &[], None),
     ] {
-        rules.update_files(texts);
+        rules.update_files(texts, &BTreeSet::new());
         assert_eq!(keys(&mut rules, &features), labels);
         let problems = rules.problems();
         assert_eq!(problems.len(), usize::from(problem.is_some()), "{problems:?}");

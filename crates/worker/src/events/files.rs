@@ -12,12 +12,12 @@ use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::io::Errno;
 use tokio::io::unix::AsyncFd;
 
-use super::debounce::{FileId, FileState};
-use super::interests::{Target, interests};
+use super::debounce::FileState;
+use super::interests::{Interest, Target, interests};
 use super::{MAX_EVENTS_AT_ONCE, register, wait_for_input};
 
 /// A topic that has changed, and the file that did it, if its state is known.
-pub(super) type FileChange = (&'static str, Option<(FileId, FileState)>);
+pub(super) type FileChange = (&'static str, Option<(PathBuf, FileState)>);
 
 pub(super) struct FileWatcher {
     targets: Vec<Target>,
@@ -29,13 +29,17 @@ pub(super) struct FileWatcher {
 #[derive(Default)]
 struct Watch {
     directory: PathBuf,
-    /// Each topic, with the name that matters to it, or `None` for all.
-    wanted: BTreeSet<(&'static str, Option<OsString>)>,
+    /// Each topic, with the name that matters to it, or `None` for all, and the subject of that interest.
+    wanted: BTreeSet<(&'static str, Option<OsString>, PathBuf)>,
 }
 
 impl FileWatcher {
     pub(super) fn new(targets: Vec<Target>) -> Self {
         Self { targets, inotify: None, watches: BTreeMap::new(), has_warned: false }
+    }
+
+    pub(super) fn targets(&self) -> &[Target] {
+        &self.targets
     }
 
     /// Brings the watches into line with the directories and links that there are now.
@@ -57,12 +61,12 @@ impl FileWatcher {
             of_names | WatchFlags::MODIFY | WatchFlags::CLOSE_WRITE | WatchFlags::ATTRIB | WatchFlags::EXCL_UNLINK;
         let (earlier, mut result) = (std::mem::take(&mut self.watches), Ok(()));
         for target in &self.targets {
-            for (directory, name) in interests(target) {
+            for Interest { directory, name, subject } in interests(target) {
                 match inotify::add_watch(inotify.get_ref(), &directory, flags | WatchFlags::ONLYDIR) {
                     Ok(id) => {
                         let watch = self.watches.entry(id).or_default();
                         watch.directory = directory;
-                        watch.wanted.insert((target.topic, name));
+                        watch.wanted.insert((target.topic, name, subject));
                     }
                     Err(Errno::NOENT | Errno::NOTDIR) => {}
                     Err(error) => result = Err(io::Error::other(format!("{}: {error}", directory.display()))),
@@ -94,13 +98,14 @@ impl FileWatcher {
             if flags.contains(ReadFlags::QUEUE_OVERFLOW) {
                 changes.extend(self.targets.iter().map(|target| (target.topic, None)));
             } else if let Some(watch) = self.watches.get(&event.wd()) {
-                for (topic, wanted) in &watch.wanted {
+                for (topic, wanted, subject) in &watch.wanted {
                     match (wanted, name) {
                         (Some(wanted), Some(name)) if wanted != name => {}
                         (None, Some(name)) if name.as_bytes().starts_with(b".") => changes.push((*topic, None)),
                         (_, Some(name)) => {
                             let state = state_after(flags, &watch.directory.join(name));
-                            changes.push((*topic, state.map(|state| ((event.wd(), name.to_owned()), state))));
+                            let path = if wanted.is_some() { subject.clone() } else { subject.join(name) };
+                            changes.push((*topic, state.map(|state| (path, state))));
                         }
                         (_, None) => changes.push((*topic, None)),
                     }

@@ -3,6 +3,7 @@
 
 use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
+use std::time::Duration;
 
 /// The kernel's limit.
 const MAX_LINKS: usize = 40;
@@ -16,31 +17,49 @@ pub struct Target {
     pub depth: u8,
 }
 
-/// A directory, and the one name in it that matters, or `None` for all.
-pub(super) type Interest = (PathBuf, Option<OsString>);
+/// A directory to watch.
+pub(super) struct Interest {
+    pub(super) directory: PathBuf,
+    /// The one name in it that matters, or `None` for all.
+    pub(super) name: Option<OsString>,
+    /// What that name, or else the directory, stands for, under the path by which it is read.
+    pub(super) subject: PathBuf,
+}
 
 pub(super) fn interests(target: &Target) -> Vec<Interest> {
     let mut found = Vec::new();
     if let Ok(path) = std::path::absolute(&target.path) {
-        add_tree(&path, target.depth, &mut found);
+        add_tree(&path, &target.path, target.depth, &mut found);
     }
     found
 }
 
-fn add_tree(path: &Path, depth: u8, found: &mut Vec<Interest>) {
-    let Some(real) = add_way(path, found) else { return };
+fn add_tree(path: &Path, subject: &Path, depth: u8, found: &mut Vec<Interest>) {
+    let Some(real) = add_way(path, subject, found) else { return };
     let Some(entries) = (depth > 0).then(|| real.read_dir().ok()).flatten() else { return };
-    found.push((real, None));
+    found.push(Interest { directory: real, name: None, subject: subject.to_owned() });
     for entry in entries.flatten().take(MAX_ENTRIES) {
         let leads_elsewhere = entry.file_type().is_ok_and(|kind| kind.is_symlink() || (kind.is_dir() && depth > 1));
         if leads_elsewhere && found.len() < MAX_ENTRIES && !entry.file_name().as_encoded_bytes().starts_with(b"..") {
-            add_tree(&entry.path(), depth - 1, found);
+            add_tree(&entry.path(), &subject.join(entry.file_name()), depth - 1, found);
         }
     }
 }
 
+/// The empty files in a target's directories, each with the time since it was written.
+pub(super) fn empty_files(target: &Target) -> Vec<(PathBuf, Duration)> {
+    let directories = interests(target).into_iter().filter(|interest| interest.name.is_none());
+    let entries = directories.filter_map(|it| it.subject.read_dir().ok()).flat_map(|it| it.flatten().take(MAX_ENTRIES));
+    let age = |path: &Path| {
+        let found = path.metadata().ok().filter(|found| found.is_file() && found.len() == 0)?;
+        Some(found.modified().ok()?.elapsed().unwrap_or_default())
+    };
+    let visible = entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+    visible.filter_map(|entry| Some((entry.path(), age(&entry.path())?))).take(MAX_ENTRIES).collect()
+}
+
 /// Follows `path` as the kernel would, and adds each link on the way and the last name, or the first that is missing.
-fn add_way(path: &Path, found: &mut Vec<Interest>) -> Option<PathBuf> {
+fn add_way(path: &Path, subject: &Path, found: &mut Vec<Interest>) -> Option<PathBuf> {
     let (mut real, mut rest, mut links) = (PathBuf::new(), path.to_owned(), 0);
     loop {
         let mut components = rest.components();
@@ -51,7 +70,11 @@ fn add_way(path: &Path, found: &mut Vec<Interest>) -> Option<PathBuf> {
                 let next = real.join(name);
                 let kind = next.symlink_metadata().map(|found| found.file_type()).ok();
                 if after.as_os_str().is_empty() || !kind.is_some_and(|kind| kind.is_dir()) {
-                    found.push((real.clone(), Some(name.to_owned())));
+                    found.push(Interest {
+                        directory: real.clone(),
+                        name: Some(name.to_owned()),
+                        subject: subject.to_owned(),
+                    });
                 }
                 if !kind?.is_symlink() {
                     real = next;
@@ -85,8 +108,9 @@ mod tests {
         }
         let watched = |path: &str, depth| {
             let found = interests(&Target { topic: "", path: root.join(path), depth });
-            let show =
-                |(directory, name): Interest| directory.strip_prefix(&root).unwrap().join(name.unwrap_or("*".into()));
+            let show = |Interest { directory, name, .. }| {
+                directory.strip_prefix(&root).unwrap().join(name.unwrap_or("*".into()))
+            };
             found.into_iter().map(show).collect::<Vec<_>>()
         };
         assert_eq!(watched("map/file", 0), ["map/file", "map/..data", "map/..1/file"].map(Path::new));

@@ -9,12 +9,21 @@ use serde::Serialize;
 
 use crate::config::{HiddenFeatures, Owners};
 
+/// What the worker before us has published.
+pub struct Legacy {
+    pub spec: NodeFeatureSpec,
+    /// Its record of where the labels came from.
+    pub origins: Option<String>,
+}
+
 #[derive(Serialize)]
 pub struct Description<'a> {
     features: VisibleFeatures<'a>,
     pub(super) labels: &'a StringMap,
     #[serde(skip)]
     pub(super) owners: Owners,
+    #[serde(skip)]
+    pub origins: Option<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -31,7 +40,7 @@ impl<'a> Description<'a> {
             attributes: visible(&features.attributes, hidden),
             instances: visible(&features.instances, hidden),
         };
-        Self { features, labels, owners }
+        Self { features, labels, owners, origins: None }
     }
 
     /// Equal for equal specs, within this process.

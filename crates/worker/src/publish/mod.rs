@@ -17,12 +17,12 @@ use kube::api::{ListParams, PostParams};
 use kube::core::{PartialObjectMeta, Request};
 use kube::runtime::watcher::{Config, Event};
 use kube::{Api, Client};
-use nodewise_api_nfd::{NodeFeature, NodeFeatureSpec};
+use nodewise_api_nfd::NodeFeature;
 use nodewise_runtime::cluster::{CallError, call, call_if_found, retry_delay};
 use nodewise_runtime::watch::{Update, watch_or_tell};
 use tokio::time::{Instant, sleep};
 
-pub use self::description::Description;
+pub use self::description::{Description, Legacy};
 use self::node::NodeLookup;
 use self::object::Owner;
 use crate::config::Owners;
@@ -61,7 +61,8 @@ pub enum Outcome {
 
 /// The object as JSON, for people.
 pub fn preview(node_name: &str, description: &Description<'_>) -> serde_json::Result<String> {
-    serde_json::to_string_pretty(&object::whole(&object::metadata(None, node_name, Owner::Nobody), description))
+    let metadata = object::metadata(None, node_name, Owner::Nobody, description.origins);
+    serde_json::to_string_pretty(&object::whole(&metadata, description))
 }
 
 impl Publisher {
@@ -85,11 +86,11 @@ impl Publisher {
     }
 
     /// Starts to watch, and waits for as long as it takes to learn what is published.
-    pub async fn start(&mut self) -> Option<NodeFeatureSpec> {
-        let (mut spec, mut failures) = (self.next_change().await, 0_u32);
+    pub async fn start(&mut self) -> Option<Legacy> {
+        let (mut legacy, mut failures) = (self.next_change().await, 0_u32);
         while self.is_stale {
             match self.read().await {
-                Ok(read) => spec = read,
+                Ok(read) => legacy = read,
                 Err(error) => {
                     tracing::warn!(%error, "cannot read the published features; trying again");
                     failures = failures.saturating_add(1);
@@ -97,11 +98,11 @@ impl Publisher {
                 }
             }
         }
-        spec
+        legacy
     }
 
-    /// Waits until the object may differ from what we knew, and gives its spec if that is known. It may be dropped.
-    pub async fn next_change(&mut self) -> Option<NodeFeatureSpec> {
+    /// Waits until the object may differ from what we knew, and gives what it says if that is known. It may be dropped.
+    pub async fn next_change(&mut self) -> Option<Legacy> {
         loop {
             let Some(update) = self.updates.next().await else { return std::future::pending().await };
             match update {
@@ -130,7 +131,7 @@ impl Publisher {
     }
 
     /// Asks the server, in whichever of the two ways our role allows.
-    pub async fn read(&mut self) -> Result<Option<NodeFeatureSpec>, CallError> {
+    pub async fn read(&mut self) -> Result<Option<Legacy>, CallError> {
         let object = match call_if_found(self.objects.get(&self.node_name)).await {
             Err(error) if error.is_forbidden() => {
                 let params = ListParams::default().fields(&selector(&self.node_name));
@@ -146,16 +147,17 @@ impl Publisher {
     }
 
     /// A version that we know keeps its digest, so what a webhook made of our write is not written over for ever.
-    fn remember(&mut self, object: Option<NodeFeature>) -> Option<NodeFeatureSpec> {
+    fn remember(&mut self, object: Option<NodeFeature>) -> Option<Legacy> {
         self.is_stale = false;
         let Some(object) = object else {
             self.published = None;
             return None;
         };
+        let origins = object::origins(&object.metadata).cloned();
         if !self.knows(&object) {
             self.published = Some(Published::new(object.metadata, description::digest_of(&object.spec)));
         }
-        Some(object.spec)
+        Some(Legacy { spec: object.spec, origins })
     }
 
     /// Writes the object if it differs.
@@ -169,7 +171,7 @@ impl Publisher {
             Owners::Node => self.node.owner(&self.node_name, published).await?,
             Owners::Nobody => Owner::Nobody,
         };
-        let metadata = object::metadata(published, &self.node_name, owner);
+        let metadata = object::metadata(published, &self.node_name, owner, description.origins);
         if self.published.as_ref().is_some_and(|known| known.metadata == metadata && known.digest == digest) {
             return Ok(Outcome::Unchanged);
         }

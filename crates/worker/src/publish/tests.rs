@@ -72,7 +72,7 @@ async fn under_upstreams_role_the_object_is_taken_over_and_read_at_each_rescan()
     let metadata = json!({"name": "n", "resourceVersion": "theirs", "ownerReferences": owners});
     let object = json!({"metadata": metadata, "spec": {"labels": {"a": "true"}}});
     let mut fixture = Fixture::new(Server { object: Some(object), ..Server::default() });
-    assert!(fixture.1.start().await.unwrap().labels.contains_key("a"));
+    assert!(fixture.1.start().await.unwrap().spec.labels.contains_key("a"));
     assert_eq!(fixture.publish("a").await, "GET PUT");
     assert_eq!(fixture.0.lock().unwrap().object.as_ref().unwrap()["metadata"].get("ownerReferences"), None);
     assert_eq!(fixture.publish("a").await, "");
@@ -95,5 +95,16 @@ async fn a_refused_object_is_sent_again_only_when_it_has_changed_or_much_later()
         fixture.0.lock().unwrap().refusal = None;
         sleep(REFUSAL_PAUSE).await;
         assert_eq!(fixture.publish("b").await, "POST");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_origins_are_written_when_they_change_and_read_back() {
+    let (mut fixture, features, labels) = (Fixture::new(Server::default()), Features::default(), StringMap::new());
+    for (origins, is_written) in [(Some("a"), true), (Some("a"), false), (Some("b"), true), (None, true)] {
+        let mut description = Description::new(&features, &labels, &HiddenFeatures::default(), Owners::Nobody);
+        description.origins = origins;
+        assert_eq!(fixture.1.publish(&description).await.unwrap() == Outcome::Written, is_written);
+        assert_eq!(fixture.1.read().await.unwrap().unwrap().origins.as_deref(), origins);
     }
 }

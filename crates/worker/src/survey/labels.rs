@@ -42,10 +42,10 @@ pub(super) fn is_wanted(settings: &Settings, key: &str) -> bool {
     settings.label_filter.as_ref().is_none_or(|filter| filter.is_match(name))
 }
 
-/// The built-in source whose name the key bears.
-pub(super) fn built_in_source_of(key: &str) -> Option<&'static str> {
-    let (name, _) = key.strip_prefix(FEATURE_PREFIX)?.strip_prefix('/')?.split_once('-')?;
-    built_in_sources().find(|source| *source == name)
+/// The built-in source whose name the key bears, and the rest of the key.
+pub(super) fn built_in_source_of(key: &str) -> Option<(&'static str, &str)> {
+    let (name, rest) = key.strip_prefix(FEATURE_PREFIX)?.strip_prefix('/')?.split_once('-')?;
+    built_in_sources().find(|source| *source == name).map(|source| (source, rest))
 }
 
 fn built_in_sources() -> impl Iterator<Item = &'static str> {

@@ -2,26 +2,30 @@
 
 mod inheritance;
 mod labels;
+mod origins;
 mod reads;
 mod report;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
-use nodewise_api_nfd::{Features, NodeFeatureSpec, StringMap};
-use nodewise_discovery::{Host, SOURCE_NAMES, scan};
+use nodewise_api_nfd::{Features, StringMap};
+use nodewise_discovery::{FeatureFiles, Host, Listing, SOURCE_NAMES, Scan, scan};
 use nodewise_runtime::config::read_text_if_found;
 
-use self::inheritance::Inheritance;
+use self::inheritance::{Inheritance, Present, restore_features};
+use self::origins::Origins;
 use self::reads::Reads;
 pub use self::report::Gauges;
 use self::report::Warnings;
 use crate::config::{LiveConfig, Settings};
 use crate::custom::{CustomRules, read_directory};
-use crate::events::Target;
-use crate::publish::Description;
+use crate::events::{Events, Target};
+use crate::publish::{Description, Legacy};
 use crate::scope::{self, CONFIG, CUSTOM, LOCAL, Scope};
 
 pub struct Survey {
@@ -31,8 +35,10 @@ pub struct Survey {
     config: LiveConfig,
     /// Shared with a read while that runs, and never copied unless one hangs.
     features: Arc<Features>,
+    files: FeatureFiles,
     rules: CustomRules,
     labels: StringMap,
+    origins: Option<String>,
     inheritance: Inheritance,
     next_expiry: Option<SystemTime>,
     /// What went wrong at the last reading of each source, and of the config.
@@ -50,7 +56,9 @@ impl Survey {
             features: Arc::default(),
             rules: CustomRules::new(&config.settings().custom_rules),
             config,
+            files: FeatureFiles::default(),
             labels: StringMap::new(),
+            origins: None,
             inheritance: Inheritance::default(),
             next_expiry: None,
             problems: BTreeMap::new(),
@@ -75,7 +83,10 @@ impl Survey {
 
     pub fn description(&self) -> Description<'_> {
         let settings = self.settings();
-        Description::new(&self.features, &self.labels, &settings.hidden_features, settings.owners)
+        let mut description =
+            Description::new(&self.features, &self.labels, &settings.hidden_features, settings.owners);
+        description.origins = self.origins.as_deref();
+        description
     }
 
     /// The files whose changes matter.
@@ -89,36 +100,42 @@ impl Survey {
     }
 
     /// The first reading of every source. What is published stands in for whatever fails.
-    pub async fn begin(&mut self, published: Option<NodeFeatureSpec>) {
-        self.read_rule_files().await;
-        if let Some(published) = published {
+    pub async fn begin(&mut self, published: Option<Legacy>, events: &mut Events) {
+        self.read_rule_files(events).await;
+        if let Some(Legacy { mut spec, origins }) = published {
+            let origins = origins.as_deref().and_then(Origins::decode);
+            restore_features(&mut spec, origins.as_ref());
+            self.files = FeatureFiles::resume(&spec.features, origins.as_ref().map(|origins| origins.files.clone()));
             // This also gives each rule an earlier output, for the case that it fails on what is read next.
-            let explained = labels::derive(self.config.settings(), &mut self.rules, &published.features);
-            self.inheritance = Inheritance::new(published.labels, &explained.labels);
-            self.features = Arc::new(published.features);
+            let explained = labels::derive(self.config.settings(), &mut self.rules, &spec.features);
+            self.inheritance = Inheritance::new(&spec, origins, &explained.labels);
+            self.features = Arc::new(spec.features);
         }
-        self.read_sources(&scope::everything()).await;
+        self.read_sources(&scope::everything(), events).await;
         self.derive_labels();
     }
 
-    /// Reads `scope` again, or everything if the config has changed, but nothing that is `busy` being written.
-    pub async fn refresh(&mut self, scope: &Scope, busy: &Scope) -> Scope {
-        let mut scope = scope - busy;
-        if scope.contains(CONFIG) && self.read_config().await {
-            scope = &scope::everything() - busy;
+    /// Reads `scope` again, or everything if the config has changed. A file that is being written stays as it was.
+    pub async fn refresh(&mut self, mut scope: Scope, events: &mut Events) -> Scope {
+        if scope.contains(CONFIG) && self.read_config(events).await {
+            scope = scope::everything();
         }
         if scope.contains(CUSTOM) {
-            self.read_rule_files().await;
+            self.read_rule_files(events).await;
         }
-        self.read_sources(&scope).await;
+        self.read_sources(&scope, events).await;
         self.derive_labels();
         scope
     }
 
     /// Says whether the settings have changed.
-    async fn read_config(&mut self) -> bool {
+    async fn read_config(&mut self, events: &mut Events) -> bool {
         let Some(path) = self.config.path().map(Path::to_owned) else { return false };
-        let text = self.reads.run(CONFIG, move || read_text_if_found(&path).map_err(|error| error.to_string())).await;
+        let read = self.reads.run(CONFIG, move || read_text_if_found(&path).map_err(|error| error.to_string()));
+        let (text, unfinished) = events.during(CONFIG, read).await;
+        if !unfinished.is_empty() {
+            return false;
+        }
         let changed = text.flatten().and_then(|text| self.config.update(text));
         let problem = changed.as_ref().err().map(|cause| format!("the last good config stays: {cause}"));
         self.problems.insert(CONFIG, problem.into_iter().collect());
@@ -128,44 +145,58 @@ impl Survey {
         changed == Ok(true)
     }
 
-    async fn read_rule_files(&mut self) {
+    async fn read_rule_files(&mut self, events: &mut Events) {
         if self.settings().label_sources.contains(CUSTOM) {
             let directory = self.host.custom_rules_directory();
             let listed = directory.clone();
-            let texts = self.reads.run(CUSTOM, move || read_directory(&listed)).await;
-            self.rules.update_files(texts.unwrap_or_else(|cause| vec![(directory, Err(cause))]));
+            let (texts, unfinished) =
+                events.during(CUSTOM, self.reads.run(CUSTOM, move || read_directory(&listed))).await;
+            self.rules.update_files(texts.unwrap_or_else(|cause| vec![(directory, Err(cause))]), &unfinished);
         }
     }
 
-    async fn read_sources(&mut self, scope: &Scope) {
+    async fn read_sources(&mut self, scope: &Scope, events: &mut Events) {
         let started = Instant::now();
         let enabled = self.settings().feature_sources.clone();
         retain_sources(Arc::make_mut(&mut self.features), |source| enabled.contains(source));
         self.problems.retain(|source, _| *source == CONFIG || enabled.contains(source));
+        if !enabled.contains(LOCAL) {
+            self.files = FeatureFiles::default();
+        }
         if scope.contains(LOCAL) {
             self.next_expiry = None;
         }
         for source in SOURCE_NAMES.iter().copied().filter(|source| scope.contains(source) && enabled.contains(source)) {
-            let problems = self.read_source(source).await.unwrap_or_else(|cause| vec![cause]);
+            let found =
+                if source == LOCAL { self.read_feature_files(events).await } else { self.read_source(source).await };
+            let problems = found.map_or_else(|cause| vec![cause], |found| self.take(source, found));
             self.problems.insert(source, problems);
         }
         self.gauges.duration.observe(started.elapsed().as_secs_f64());
     }
 
-    async fn read_source(&mut self, source: &'static str) -> Result<Vec<String>, String> {
+    async fn read_feature_files(&mut self, events: &mut Events) -> Result<Scan, String> {
+        let host = self.host.clone();
+        let (listing, unfinished) = events.during(LOCAL, self.reads.run(LOCAL, move || Listing::read(&host))).await;
+        let found = self.files.update(listing?, &unfinished, SystemTime::now());
+        self.next_expiry = found.next_expiry;
+        Ok(found)
+    }
+
+    async fn read_source(&mut self, source: &'static str) -> Result<Scan, String> {
         let host = self.hosts_by_source.get(source).unwrap_or(&self.host).clone();
         let (config, previous) = (self.settings().sources.clone(), self.features.clone());
-        let found =
-            self.reads.run(source, move || scan(&host, &config, &[source], &previous, SystemTime::now())).await?;
+        self.reads.run(source, move || scan(&host, &config, &[source], &previous, SystemTime::now())).await
+    }
+
+    /// Replaces the features of a source, and gives its problems.
+    fn take(&mut self, source: &str, found: Scan) -> Vec<String> {
         let features = Arc::make_mut(&mut self.features);
         retain_sources(features, |other| other != source);
         features.flags.extend(found.features.flags);
         features.attributes.extend(found.features.attributes);
         features.instances.extend(found.features.instances);
-        if source == LOCAL {
-            self.next_expiry = found.next_expiry;
-        }
-        Ok(found.problems)
+        found.problems
     }
 
     fn derive_labels(&mut self) {
@@ -173,8 +204,10 @@ impl Survey {
         let mut derived = labels::derive(settings, &mut self.rules, &self.features);
         let of_rules = if settings.label_sources.contains(CUSTOM) { self.rules.problems() } else { Vec::new() };
         self.problems.retain(|_, problems| !problems.is_empty());
-        let failing = self.problems.keys().copied().chain(of_rules.first().map(|_| CUSTOM)).collect();
-        let inherited = self.inheritance.add_to(&mut derived.labels, &failing, settings, &self.rules);
+        let Self { ref features, ref files, ref rules, ref problems, .. } = *self;
+        let present = Present { settings, features, files, rules, problems };
+        let inherited = self.inheritance.add_to(&mut derived.labels, &present);
+        self.origins = self.inheritance.origins(&derived.labels, &present).encode();
         let note =
             (inherited > 0).then(|| format!("published labels that stay until what fails works again: {inherited}"));
         self.gauges.problems.set((self.problems.len() + of_rules.len()).try_into().unwrap_or(i64::MAX));

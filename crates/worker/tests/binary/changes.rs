@@ -1,10 +1,10 @@
-//! The periodic rescan is a minute away, so only events can bring these changes about.
+//! Unless a test says otherwise, the periodic rescan is a minute away, so only events can bring these changes about.
 
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::symlink;
 use std::thread::sleep;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use k8s_openapi::jiff::Timestamp;
 
@@ -29,6 +29,31 @@ fn a_feature_file_is_never_seen_half_done() {
     sleep(Duration::from_millis(300));
     fs::rename(root.path("features.d/.new"), root.path("features.d/file")).unwrap();
     assert_eq!(worker.next_labels(), ["a", "d"]);
+}
+
+#[test]
+fn a_file_that_is_held_open_keeps_its_labels_and_holds_up_no_other() {
+    let root = Root::new();
+    root.write(CONFIG, "core: {sleepInterval: 1s}");
+    root.write("elsewhere", "a");
+    root.write("custom.d/held", "- labels: {b: x}");
+    fs::create_dir(root.path("features.d")).unwrap();
+    symlink("../elsewhere", root.path("features.d/held")).unwrap();
+    let worker = root.start();
+    assert_eq!(worker.next_labels(), ["a", "b"]);
+
+    let start = Instant::now();
+    let [mut file, _rules] = ["elsewhere", "custom.d/held"].map(|name| File::create(root.path(name)).unwrap());
+    root.write("features.d/new", "c");
+    assert_eq!(worker.next_labels(), ["a", "b", "c"]);
+    root.write("custom.d/new", "- labels: {d: x}");
+    assert_eq!(worker.next_labels(), ["a", "b", "c", "d"]);
+    // Only the periodic rescan reads this source.
+    worker.await_log("usb");
+    file.write_all(b"e").unwrap();
+    drop(file);
+    assert_eq!(worker.next_labels(), ["b", "c", "d", "e"]);
+    assert!(start.elapsed() < Duration::from_secs(9));
 }
 
 #[test]
