@@ -81,6 +81,10 @@ impl Sources {
         self.spare_bytes = 0;
     }
 
+    pub fn own_namespace(&self) -> &str {
+        &self.own_namespace
+    }
+
     pub fn need_only(&mut self, features: BTreeSet<String>) {
         self.needed = features;
     }

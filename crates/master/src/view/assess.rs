@@ -6,11 +6,14 @@ use std::hash::BuildHasher;
 use std::rc::Rc;
 
 use nodewise_api_nfd::StringMap;
+use nodewise_api_nfd::names::node_label_value;
+use nodewise_api_nfd::syntax::MAX_NAME_LENGTH;
 use nodewise_rules::{Evaluation, Inputs, Kind, NodeState, Owned, Refused, Source, Wanted};
 use tokio::time::Instant;
 
 use super::judge::Judgement;
 use super::{FIRST_REPORT_GRACE, View};
+use crate::objects::ObjectName;
 use crate::store::{NotKept, Object};
 
 const MAX_LOGGED_REFUSALS: usize = 4096;
@@ -70,10 +73,7 @@ impl View {
     fn want(&mut self, key: &str, on_node: &NodeState) -> Result<Option<(Judgement, Wanted, bool)>, NotKept> {
         let Some(node) = self.nodes.get(key) else { return Ok(None) };
         let (settings, policy) = (&self.settings, &self.settings.policy);
-        let is_accepted = |object: &&Object| {
-            settings.namespace_selector.is_none() || self.namespaces.contains(&object.name.namespace)
-        };
-        let objects: Vec<&Object> = self.sources.of(key).iter().filter(is_accepted).collect();
+        let objects: Vec<&Object> = self.sources.of(key).iter().filter(|object| self.accepts(object, key)).collect();
 
         let earlier = node.judgement.as_ref().map(|judgement| &judgement.evaluation);
         let mut judgement = self.judge.judge(&objects, earlier, &self.meters.rule_duration)?;
@@ -122,6 +122,15 @@ impl View {
             judgement.evaluation = self.judge.share(&recovered);
         }
         Ok(Some((judgement, wanted, !objects.is_empty())))
+    }
+
+    fn accepts(&self, object: &Object, key: &str) -> bool {
+        let ObjectName { namespace, name } = &object.name;
+        // The admission policy cannot work out the hash in a long node's label, so its worker could name another's.
+        let is_forged = name.len() > MAX_NAME_LENGTH
+            && namespace == self.sources.own_namespace()
+            && Some(node_label_value(name)).is_some_and(|own| own != key && self.nodes.contains_key(&*own));
+        !is_forged && (self.settings.namespace_selector.is_none() || self.namespaces.contains(namespace))
     }
 
     fn count_leaving(&mut self, key: &str, on_node: &NodeState, wanted: &NodeState, now: Instant) {

@@ -320,3 +320,15 @@ fn no_list_is_asked_for_what_only_a_deleted_object_had() {
     assert_eq!((view.step("n", now).again_at, view.needs_new_list()), (Some(now + REPUBLISH_GRACE), false));
     assert_eq!((removals(&mut view, now + REPUBLISH_GRACE), view.can_survey()), (None, true));
 }
+
+#[test]
+fn the_worker_of_a_node_with_a_long_name_speaks_for_no_other() {
+    let ([one, other], now) = (["1", "2"].map(|end| format!("{}{end}", "n".repeat(70))), Instant::now());
+    let key = node_label_value(&other);
+    for (name, labels_wanted) in [(&other, 1), (&one, 0)] {
+        let mut object = source("own", &key, &json!({"labels": labels(&["a"])}));
+        object.metadata.name = Some(name.clone());
+        let mut view = sync(unsynced(""), vec![node(&one, &[]), node(&other, &[])], vec![object], vec![], now);
+        assert_eq!(update(&mut view, &key, now).map_or(0, |update| update.wanted.labels.len()), labels_wanted);
+    }
+}

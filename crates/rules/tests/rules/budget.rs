@@ -155,7 +155,7 @@ fn recovery_does_not_multiply_a_costly_object() {
 
 #[test]
 #[ignore = "needs NODEWISE_PUBLIC_DATA"]
-fn each_object_that_peers_publish_takes_under_a_tenth_on_a_big_node() {
+fn each_object_of_the_public_data_takes_under_a_tenth_on_a_big_node() {
     let root = std::env::var("NODEWISE_PUBLIC_DATA").expect("NODEWISE_PUBLIC_DATA is not set");
     let projects = fs::read_dir(format!("{root}/features")).unwrap().map(|entry| entry.unwrap().path());
     let files = projects.flat_map(fs::read_dir).flatten().map(|entry| entry.unwrap().path());

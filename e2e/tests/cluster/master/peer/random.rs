@@ -54,7 +54,8 @@ impl Random {
     }
 
     fn elements(&mut self, mut value: impl FnMut(&mut Self) -> Value) -> Value {
-        NAMES.into_iter().filter_map(|name| (!self.one_in(4)).then(|| (name, value(self)))).collect()
+        let names: Vec<_> = NAMES.into_iter().filter(|_| !self.one_in(4)).collect();
+        names.into_iter().map(|name| (name, value(self))).collect()
     }
 
     pub fn spec(&mut self) -> Value {
@@ -142,7 +143,7 @@ impl Random {
             0 => rule["labels"][format!("{prefix}{shared}")] = format!("from-{number}").into(),
             1 => {
                 rule["labels"][format!("odd{number}")] =
-                    self.pick(&["not valid", "@x.values.a", "@x.none.a", "@x"]).into()
+                    self.pick(&["not valid", "@x.values.a", "@x.none.a", "@x"]).into();
             }
             2 => rule["annotations"][format!("{prefix}{shared}")] = format!("any text, {number}").into(),
             3 => rule["extendedResources"][format!("{prefix}{shared}")] = self.pick(&["1", "12", "2Ki"]).into(),
