@@ -57,6 +57,11 @@ pub fn instance_annotation<'a>(instance: &str, key: &'a str) -> Cow<'a, str> {
     if instance.is_empty() { Cow::Borrowed(key) } else { Cow::Owned(format!("{instance}.{key}")) }
 }
 
+/// What follows [`FEATURE_PREFIX`] and its slash, if the key has that prefix.
+pub fn strip_feature_prefix(key: &str) -> Option<&str> {
+    key.strip_prefix(FEATURE_PREFIX)?.strip_prefix('/')
+}
+
 /// The value of [`NODE_NAME_LABEL`] for a node.
 ///
 /// It is the node's name where that fits in a label. Node names may be four times as long, so a longer one is cut

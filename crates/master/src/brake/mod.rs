@@ -10,7 +10,7 @@ mod tests;
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
-use nodewise_api_nfd::names::FEATURE_PREFIX;
+use nodewise_api_nfd::names::strip_feature_prefix;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
@@ -157,7 +157,7 @@ impl Brake {
     /// Takes `all`, or labels joined by commas. Only what is held can be released.
     pub fn release(&mut self, which: &str, now: Instant) -> Vec<String> {
         let is_named = |label: &str| {
-            let short = label.strip_prefix(FEATURE_PREFIX).and_then(|rest| rest.strip_prefix('/'));
+            let short = strip_feature_prefix(label);
             which.split(',').map(str::trim).any(|name| name == "all" || name == label || Some(name) == short)
         };
         let named = self.labels.iter_mut().filter(|(label, entry)| entry.state == State::Held && is_named(label));

@@ -48,8 +48,7 @@ where
 #[derive(Default)]
 pub struct Catalog {
     pub rules: BTreeMap<String, Entry<Arc<RuleObject>, NodeFeatureRuleStatus>>,
-    /// A group that is malformed has the cause in place of its rules.
-    pub groups: BTreeMap<String, Entry<Result<Rc<Group>, String>, NodeFeatureGroupStatus>>,
+    pub groups: BTreeMap<String, Entry<Rc<Group>, NodeFeatureGroupStatus>>,
     listed_rules: Listing<String>,
     listed_groups: Listing<String>,
 }
@@ -89,8 +88,8 @@ impl Catalog {
                 Delta::Gone(name) => self.groups.remove(&name).is_some(),
                 Delta::Put(name, group) => {
                     let compile = || match group.spec.parse::<NodeFeatureGroupSpec>() {
-                        Ok(spec) => Ok(Rc::new(Group::compile(&spec.feature_group_rules))),
-                        Err(error) => Err(format!("the object is malformed: {error}")),
+                        Ok(spec) => Rc::new(Group::compile(&spec.feature_group_rules)),
+                        Err(error) => Rc::new(Group::malformed(&format!("the object is malformed: {error}"))),
                     };
                     put(&mut self.groups, &name, &group.metadata, group.status.parse().unwrap_or_default(), compile)
                 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use nodewise_rules::{Evaluation, Fault, Group, Membership, RuleSet};
+use nodewise_rules::{Evaluation, Group, Membership, RuleSet};
 use prometheus::Histogram;
 
 use crate::store::{ByAddress, Catalog, FeatureCache, Merged, NotKept, Object, Part, Pool};
@@ -21,7 +21,7 @@ pub struct Judgement {
 #[derive(Default)]
 pub struct Judge {
     pub rules: RuleSet,
-    groups: Vec<Result<Rc<Group>, String>>,
+    groups: Vec<Rc<Group>>,
     features: BTreeSet<String>,
     /// What a node had before matters only where a rule fails.
     remembered: HashMap<(Vec<Part>, Option<ByAddress<Evaluation>>), Judgement>,
@@ -33,8 +33,8 @@ impl Judge {
     /// Takes the present rules, and gives the features that they name.
     pub fn load(&mut self, catalog: &Catalog) -> BTreeSet<String> {
         self.rules = RuleSet::new(catalog.rules.values().map(|entry| Arc::clone(&entry.compiled)));
-        self.groups = catalog.groups.values().map(|entry| entry.compiled.clone()).collect();
-        let of_groups = self.groups.iter().flatten().flat_map(|group| group.features());
+        self.groups = catalog.groups.values().map(|entry| Rc::clone(&entry.compiled)).collect();
+        let of_groups = self.groups.iter().flat_map(|group| group.features());
         self.features = self.rules.features().iter().chain(of_groups).cloned().collect();
         self.remembered.clear();
         self.features.clone()
@@ -61,11 +61,7 @@ impl Judge {
         }
         let _timer = duration.start_timer();
         let features = Merged::new(&key.0, &mut self.cache);
-        let groups = self.groups.iter().map(|group| match group {
-            Ok(group) => group.evaluate(&features),
-            Err(cause) => Membership { matched: false, failures: vec![malformed(cause)] },
-        });
-        let groups = groups.collect();
+        let groups = self.groups.iter().map(|group| group.evaluate(&features)).collect();
         let evaluation = self.rules.evaluate(&features, earlier.map(Rc::as_ref));
         let judgement = Judgement { evaluation: self.share(&evaluation), groups };
         if self.remembered.len() >= MAX_REMEMBERED {
@@ -88,8 +84,4 @@ impl Judge {
         self.cache = FeatureCache::default();
         self.evaluations.sweep();
     }
-}
-
-pub fn malformed(cause: &str) -> Fault {
-    Fault { rule: String::new(), message: cause.to_owned() }
 }

@@ -10,7 +10,6 @@ use nodewise_rules::Fault;
 use tokio::time::Instant;
 
 use super::View;
-use super::judge::malformed;
 use crate::store::{ByAddress, Entry};
 
 const MAX_ERRORS: usize = 20;
@@ -184,9 +183,7 @@ impl View {
             });
             let nodes: Vec<_> = listed.map(|name| GroupNode { name: String::clone(name) }).collect();
 
-            let faults =
-                entry.compiled.as_ref().map_or_else(|cause| vec![malformed(cause)], |group| group.faults().to_vec());
-            let errors = failures.list(&faults);
+            let errors = failures.list(entry.compiled.faults());
             let cut = format!("Only the first {} of {} nodes fit in the status", nodes.len(), members.len());
             let problem = describe(&errors).map(|text| ("RuleFailed", text));
             let problem = problem.or((nodes.len() < members.len()).then_some(("TooManyNodes", cut)));

@@ -8,9 +8,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use nodewise_api_nfd::StringMap;
 use nodewise_api_nfd::names::{
-    FEATURE_PREFIX, TRACKED_ANNOTATIONS_ANNOTATION, TRACKED_LABELS_ANNOTATION, TRACKED_RESOURCES_ANNOTATION,
+    TRACKED_ANNOTATIONS_ANNOTATION, TRACKED_LABELS_ANNOTATION, TRACKED_RESOURCES_ANNOTATION,
     UNPREFIXED_ANNOTATIONS_ANNOTATION, UNPREFIXED_LABELS_ANNOTATION, UNPREFIXED_RESOURCES_ANNOTATION,
-    instance_annotation,
+    instance_annotation, strip_feature_prefix,
 };
 use serde::{Deserialize, Serialize};
 
@@ -86,8 +86,7 @@ impl KeyList {
     }
 
     fn list(&self, wanted: &StringMap) -> Option<String> {
-        let short =
-            wanted.keys().map(|key| key.strip_prefix(FEATURE_PREFIX).and_then(|k| k.strip_prefix('/')).unwrap_or(key));
+        let short = wanted.keys().map(|key| strip_feature_prefix(key).unwrap_or(key));
         let mut entries: Vec<&str> = short.chain(self.foreign.iter().map(String::as_str)).collect();
         entries.sort_unstable();
         join(&entries)

@@ -1,6 +1,6 @@
 //! From features to the labels that are published.
 
-use nodewise_api_nfd::names::FEATURE_PREFIX;
+use nodewise_api_nfd::names::strip_feature_prefix;
 use nodewise_api_nfd::syntax::{check_key, check_value};
 use nodewise_api_nfd::{Features, StringMap};
 
@@ -44,7 +44,7 @@ pub(super) fn is_wanted(settings: &Settings, key: &str) -> bool {
 
 /// The built-in source whose name the key bears, and the rest of the key.
 pub(super) fn built_in_source_of(key: &str) -> Option<(&'static str, &str)> {
-    let (name, rest) = key.strip_prefix(FEATURE_PREFIX)?.strip_prefix('/')?.split_once('-')?;
+    let (name, rest) = strip_feature_prefix(key)?.split_once('-')?;
     built_in_sources().find(|source| *source == name).map(|source| (source, rest))
 }
 
