@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Deployment, KeplerStatus, MetricLevel, Redfish};
+use crate::exporter::yes;
+use crate::{Config, Deployment, KeplerStatus, MetricLevel, Redfish, SecretMount, Security, ServiceMonitor};
 
 /// One deployment of the exporter, in full.
 #[derive(kube::CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -11,10 +12,10 @@ use crate::{Deployment, KeplerStatus, MetricLevel, Redfish};
     group = "kepler.system.sustainable.computing.io",
     version = "v1alpha1",
     kind = "KeplerInternal",
-    status = "KeplerStatus",
+    status = "InternalStatus",
     derive = "PartialEq",
-    doc = "One deployment of the energy exporter. The operator makes it from a Kepler; write one yourself only for \
-           experiments.",
+    doc = "One deployment of the energy exporter. The operator makes it from a Kepler or a PowerMonitor; write one \
+           yourself only for experiments.",
     printcolumn(name = "Port", type_ = "integer", json_path = ".spec.exporter.deployment.port"),
     printcolumn(name = "Desired", type_ = "integer", json_path = ".status.exporter.desiredNumberScheduled"),
     printcolumn(name = "Current", type_ = "integer", json_path = ".status.exporter.currentNumberScheduled"),
@@ -36,12 +37,19 @@ use crate::{Deployment, KeplerStatus, MetricLevel, Redfish};
         priority = 10
     )
 )]
+#[serde(rename_all = "camelCase")]
 pub struct KeplerInternalSpec {
     /// The exporter's settings.
     pub exporter: InternalExporter,
-    /// Stored for compatibility; it has no effect.
+    /// What to make on OpenShift. Without this, everything.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub openshift: Option<OpenShift>,
+    /// Kept as the Kepler operator 0.15 stored it. It has no effect.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub estimator: Option<Kept>,
+    /// Kept as the Kepler operator 0.15 stored it. It has no effect.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model_server: Option<Kept>,
 }
 
 /// The exporter's settings.
@@ -53,9 +61,21 @@ pub struct InternalExporter {
     /// The families of series to serve. By default: node, container and pod.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub metric_levels: Vec<MetricLevel>,
-    /// Stored for compatibility; it has no effect.
+    /// Whether to serve the series of Kepler 0.7 too, which older dashboards query.
+    #[serde(default = "yes")]
+    pub legacy_metrics: bool,
+    /// Where to get each node's platform power.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub redfish: Option<Redfish>,
+    /// How the Prometheus Operator is to scrape the exporter.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub service_monitor: Option<ServiceMonitor>,
+    /// The exporter's config file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub config: Option<Config>,
+    /// Which kind's pod labels to use. Changing it replaces the DaemonSet.
+    #[serde(default)]
+    pub conventions: Conventions,
 }
 
 /// What runs, and where.
@@ -70,13 +90,57 @@ pub struct InternalDeployment {
     /// The namespace of the exporter's pods. It must exist, and the operator must have rights in it.
     #[schemars(length(min = 1))]
     pub namespace: String,
+    /// Who may scrape. By default, anyone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub security: Option<Security>,
+    /// Secrets to mount in the exporter's pods.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub secrets: Vec<SecretMount>,
+}
+
+/// The Kepler operator labels the pods of its two kinds differently.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[allow(missing_docs, reason = "a comment on each variant would turn the schema's plain enum into a oneOf")]
+pub enum Conventions {
+    #[default]
+    Kepler,
+    PowerMonitor,
+}
+
+/// The state of the exporter, as the operator last saw it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct InternalStatus {
+    /// What a Kepler has too.
+    #[serde(flatten)]
+    pub common: KeplerStatus,
+    /// Kept as the Kepler operator 0.15 stored it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub estimator: Option<Kept>,
+    /// Kept as the Kepler operator 0.15 stored it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model_server: Option<Kept>,
+}
+
+/// An object that is stored whole, and not looked into.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Kept(pub serde_json::Map<String, serde_json::Value>);
+
+impl JsonSchema for Kept {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Kept".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+    }
 }
 
 /// Settings for OpenShift.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct OpenShift {
-    /// Whether the cluster is one.
-    #[serde(default = "enabled")]
+    /// Whether to make OpenShift's objects, where the cluster is one.
+    #[serde(default = "yes")]
     pub enabled: bool,
     /// The console's dashboards.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -89,8 +153,4 @@ pub struct Dashboard {
     /// Whether they are wanted.
     #[serde(default)]
     pub enabled: bool,
-}
-
-fn enabled() -> bool {
-    true
 }

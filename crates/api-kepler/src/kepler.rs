@@ -1,9 +1,10 @@
-//! The public resource.
+//! The public resource of the Kepler operator's first generation.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Deployment, KeplerStatus, MetricLevel, Redfish};
+use crate::exporter::yes;
+use crate::{Deployment, KeplerStatus, MetricLevel, Redfish, ServiceMonitor};
 
 /// How to export the energy use of the cluster's nodes and workloads.
 #[derive(kube::CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -41,7 +42,7 @@ pub struct KeplerSpec {
 }
 
 /// The exporter's settings.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Exporter {
     /// Where the exporter runs.
@@ -50,7 +51,25 @@ pub struct Exporter {
     /// The families of series to serve. By default: node, container and pod.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub metric_levels: Vec<MetricLevel>,
-    /// Stored for compatibility; it has no effect.
+    /// Whether to serve the series of Kepler 0.7 too, which older dashboards query.
+    #[serde(default = "yes")]
+    pub legacy_metrics: bool,
+    /// Where to get each node's platform power.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub redfish: Option<Redfish>,
+    /// How the Prometheus Operator is to scrape the exporter.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub service_monitor: Option<ServiceMonitor>,
+}
+
+impl Default for Exporter {
+    fn default() -> Self {
+        Self {
+            deployment: Deployment::default(),
+            metric_levels: Vec::new(),
+            legacy_metrics: true,
+            redfish: None,
+            service_monitor: None,
+        }
+    }
 }

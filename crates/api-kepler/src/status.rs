@@ -1,4 +1,4 @@
-//! The status of both kinds.
+//! The status of every kind.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
@@ -7,12 +7,30 @@ use serde::{Deserialize, Serialize};
 /// The state of the exporter, as the operator last saw it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct KeplerStatus {
-    /// `Reconciled` and `Available`. This is where `kubectl wait` looks.
+    /// `Reconciled`, `Available`, and at times `Monitored`. This is where `kubectl wait` looks.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
     /// The exporter's pods.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub exporter: Option<ExporterStatus>,
+    /// Where the exporter runs, and where its Secrets and ConfigMaps belong.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    /// The objects that were made for this resource alone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub objects: Vec<ObjectName>,
+}
+
+/// An object that the operator made.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ObjectName {
+    /// Its kind.
+    pub kind: String,
+    /// Its namespace, if it is in one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    /// Its name.
+    pub name: String,
 }
 
 /// The exporter's pods.
@@ -53,7 +71,7 @@ pub struct Counters {
 #[serde(rename_all = "camelCase")]
 #[schemars(description = "One aspect of the resource's state.")]
 pub struct Condition {
-    /// `Reconciled` or `Available`.
+    /// `Reconciled`, `Available` or `Monitored`.
     #[serde(rename = "type")]
     pub type_: String,
     /// `True`, `False`, `Unknown` or `Degraded`.

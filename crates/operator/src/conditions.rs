@@ -76,7 +76,7 @@ impl Report {
             }
         });
         let exporter = ExporterStatus { counters: self.counters, conditions: conditions.to_vec() };
-        KeplerStatus { conditions: conditions.into(), exporter: Some(exporter) }
+        KeplerStatus { conditions: conditions.into(), exporter: Some(exporter), ..KeplerStatus::default() }
     }
 }
 

@@ -27,7 +27,7 @@ pub async fn reconcile(kepler: &Kepler, context: &Context) -> Result<Action, Err
         set_finalizer(&keplers, kepler, true).await?;
         match context::apply(&internals, &wanted_internal(kepler, &context.settings), is_ours).await {
             Ok(KeplerInternal { status, metadata, .. }) => {
-                (status.and_then(|status| Report::of_status(&status, metadata.generation)), Ok(()))
+                (status.and_then(|status| Report::of_status(&status.common, metadata.generation)), Ok(()))
             }
             Err(error) => (Some(Report::refused("ReconcileError", &error.to_string())), Err(error)),
         }
@@ -48,9 +48,22 @@ fn wanted_internal(kepler: &Kepler, settings: &Settings) -> KeplerInternal {
         common: exporter.deployment,
         image: settings.image.clone(),
         namespace: settings.namespace.clone(),
+        security: None,
+        secrets: Vec::new(),
     };
-    let exporter = InternalExporter { deployment, metric_levels: exporter.metric_levels, redfish: exporter.redfish };
-    let mut internal = KeplerInternal::new(&kepler.name_any(), KeplerInternalSpec { exporter, openshift: None });
+    let exporter = InternalExporter {
+        deployment,
+        metric_levels: exporter.metric_levels,
+        redfish: exporter.redfish,
+        legacy_metrics: exporter.legacy_metrics,
+        service_monitor: exporter.service_monitor,
+        config: None,
+        conventions: nodewise_api_kepler::Conventions::Kepler,
+    };
+    let mut internal = KeplerInternal::new(
+        &kepler.name_any(),
+        KeplerInternalSpec { exporter, openshift: None, estimator: None, model_server: None },
+    );
     internal.owner_references_mut().extend(kepler.controller_owner_ref(&()));
     internal
 }

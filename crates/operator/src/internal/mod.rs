@@ -54,8 +54,12 @@ pub async fn reconcile(
         }
         Err(error) => failure_report(internal, error, client).await,
     };
-    let status = report.into_status(internal.status.as_ref(), internal.metadata.generation, &context::now());
-    context::set_status(&internals, &name, internal.status.as_ref(), &status).await?;
+    let status = report.into_status(
+        internal.status.as_ref().map(|status| &status.common),
+        internal.metadata.generation,
+        &context::now(),
+    );
+    context::set_status(&internals, &name, internal.status.as_ref().map(|status| &status.common), &status).await?;
     deployed.map(|_| action)
 }
 

@@ -79,7 +79,7 @@ pub fn service(internal: &KeplerInternal) -> Service {
 }
 
 pub fn daemon_set(internal: &KeplerInternal, settings: &Settings) -> DaemonSet {
-    let deployment = &internal.spec.exporter.deployment.common;
+    let deployment = &internal.spec.exporter.deployment.common.pods;
     let mut node_selector = BTreeMap::from([("kubernetes.io/os".to_owned(), "linux".to_owned())]);
     node_selector.extend(deployment.node_selector.clone());
     let secrets = settings.pull_secrets.iter().map(|name| LocalObjectReference { name: name.clone() });
@@ -117,7 +117,7 @@ fn container(internal: &KeplerInternal, settings: &Settings) -> Container {
     let port = exporter.deployment.common.port;
     let levels = if exporter.metric_levels.is_empty() { &MetricLevel::DEFAULTS[..] } else { &exporter.metric_levels };
     let mut args = strings(&["--kube.enable", "--host.sysfs=/host/sys", &format!("--web.listen-address=:{port}")]);
-    args.extend(levels.iter().map(|level| format!("--metrics={}", level.as_str())));
+    args.extend(levels.iter().map(|level| format!("--metrics={level:?}").to_lowercase()));
 
     let node_name = ObjectFieldSelector { field_path: "spec.nodeName".to_owned(), api_version: Some("v1".to_owned()) };
     let node_name = EnvVarSource { field_ref: Some(node_name), ..EnvVarSource::default() };
