@@ -5,12 +5,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Arg, ArgAction, CommandFactory, FromArgMatches};
+use nodewise_exporter_config::{File, Level, SamplerChoice};
 use nodewise_runtime::config::GoDuration;
 use nodewise_runtime::flags::{ListenAddress, duration};
 use nodewise_runtime::log;
-
-use super::file::File;
-use super::{Level, SamplerChoice};
 
 /// Serves the energy use of this machine and its workloads as Kepler's Prometheus metrics
 #[derive(Debug, clap::Parser)]

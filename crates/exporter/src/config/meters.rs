@@ -4,16 +4,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use nodewise_exporter_config::{Estimate, File, PreferredMeter, given};
 use nodewise_meters::cpuinfo::Cpu;
 use nodewise_meters::{ChipRule, Model, Settings, Source, gpu, redfish};
 use nodewise_runtime::config::read_text;
 
 use super::bmc::{self, BmcError};
-use super::file::{Estimate, File, PreferredMeter};
-use super::given;
 
-/// No vCPU and no GPU draws this much, so a higher figure is in the wrong unit.
-const MAX_WATTS: f64 = 5000.0;
 /// BMCs are slow, and some lock up when they are asked too often.
 const MIN_REDFISH_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -48,7 +45,7 @@ pub fn settings(
             use_same_index: rule.use_same_index,
         })
         .collect();
-    let idle = milliwatts(gpu.idle_power).context("experimental.gpu.idlePower (--experimental.gpu.idle-power)")?;
+    let idle = milliwatts(gpu.idle_power);
     let idle_microwatts = (idle > 0).then(|| u64::from(idle) * 1000);
     settings.gpu = gpu.enabled.then_some(gpu::Settings { idle_microwatts, library: None });
     if file.experimental.platform.redfish.enabled {
@@ -72,20 +69,19 @@ fn estimate(wanted: &Estimate, cpu: Option<&Cpu>) -> anyhow::Result<Option<Model
     const FULL: &str = "nodewise.estimate.fullWatts (--estimate.full-watts)";
     let mut model = Model::for_cpu(cpu);
     if let Some(watts) = wanted.idle_watts {
-        model = Model { name: "custom", idle_milliwatts: milliwatts(watts).context(IDLE)?, ..model };
+        model = Model { name: "custom", idle_milliwatts: milliwatts(watts), ..model };
     }
     if let Some(watts) = wanted.full_watts {
-        model = Model { name: "custom", full_milliwatts: milliwatts(watts).context(FULL)?, ..model };
+        model = Model { name: "custom", full_milliwatts: milliwatts(watts), ..model };
     }
     let [idle, full] = [model.idle_milliwatts, model.full_milliwatts].map(|milliwatts| f64::from(milliwatts) / 1000.0);
     ensure!(idle <= full, "{IDLE} is {idle}, which is more than {FULL}, {full}");
     Ok(wanted.enabled.then_some(model))
 }
 
-#[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "the range is checked")]
-fn milliwatts(watts: f64) -> anyhow::Result<u32> {
-    ensure!((0.0..=MAX_WATTS).contains(&watts), "expected watts from 0 to {MAX_WATTS}");
-    Ok((watts * 1000.0).round() as u32)
+#[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "`File::check` has checked the range")]
+fn milliwatts(watts: f64) -> u32 {
+    (watts * 1000.0).round() as u32
 }
 
 /// One file serves a whole fleet, so a node that it leaves out has no BMC. A file that is broken may be mended, and is
@@ -93,7 +89,7 @@ fn milliwatts(watts: f64) -> anyhow::Result<u32> {
 fn redfish(file: &File, node_name: &str, warnings: &mut Vec<String>) -> anyhow::Result<Option<redfish::Settings>> {
     const KEY: &str = "experimental.platform.redfish.configFile (--experimental.platform.redfish.config-file)";
     let (wanted, polling) = (&file.experimental.platform.redfish, &file.nodewise.redfish);
-    let path = PathBuf::from(given(&wanted.config_file).with_context(|| format!("{KEY}: Redfish needs it"))?);
+    let path = PathBuf::from(wanted.config_file.trim());
     if let Err(error @ BmcError::NotListed { .. }) = bmc::find(&path, &read_text(&path).context(KEY)?, node_name) {
         warnings.push(format!("Redfish is off: {error}"));
         return Ok(None);

@@ -1,7 +1,6 @@
 //! The settings: defaults, then the config file, then the flags.
 
 mod bmc;
-mod file;
 mod flags;
 mod meters;
 #[cfg(test)]
@@ -10,15 +9,16 @@ mod tests;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use clap::ValueEnum;
 use nodewise_energy::{Retention, TotalsPolicy};
+use nodewise_exporter_config::{DebugCollector, File, InformerMode, given};
+pub use nodewise_exporter_config::{Level, SamplerChoice};
 use nodewise_meters::cpuinfo::{self, Cpu};
 use nodewise_runtime::config::{Parsed, read_yaml};
 use nodewise_runtime::flags::{ListenAddress, directory};
 use nodewise_runtime::log::LogArgs;
 
-use self::file::{DebugCollector, File, InformerMode};
 pub use self::flags::Flags;
 
 /// The kernel counts the machine's load in steps of 10 ms, so a shorter window would be mostly rounding.
@@ -27,26 +27,6 @@ const MIN_WINDOW: Duration = Duration::from_millis(100);
 const MAX_WINDOW: Duration = Duration::from_mins(1);
 /// Long enough for a Prometheus that scrapes once a minute to see a terminated workload more than once.
 const TERMINATED_LINGER: Duration = Duration::from_mins(3);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub enum Level {
-    Node,
-    Process,
-    Container,
-    Vm,
-    Pod,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, serde::Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum SamplerChoice {
-    /// eBPF if it can be loaded, else procfs
-    Auto,
-    /// eBPF, or fail
-    Ebpf,
-    /// procfs, which cannot tell which short-lived process did a container's work
-    Procfs,
-}
 
 /// Which accounts are kept, and which series are made of them.
 #[derive(Clone, Debug)]
@@ -122,8 +102,8 @@ impl Config {
     fn check(file: File, unknown_keys: &[String]) -> anyhow::Result<Self> {
         let mut warnings = ineffective_settings(&file);
         warnings.extend(unknown_keys.iter().map(|key| format!("the config key {key} is not known, and is ignored")));
-        ensure!(!file.web.listen_addresses.is_empty(), "web.listenAddresses: there must be at least one");
-        let books = books(&file)?;
+        file.check()?;
+        let books = books(&file);
         Ok(Self {
             summary: format!("{file:?}"),
             sampling: sampling(&file, &books.redfish_node_name, &mut warnings)?,
@@ -140,20 +120,14 @@ impl Config {
     }
 }
 
-/// Kepler's files spell "not set" as an empty string.
-fn given(text: &str) -> Option<&str> {
-    Some(text.trim()).filter(|text| !text.is_empty())
-}
-
-fn books(file: &File) -> anyhow::Result<Books> {
+fn books(file: &File) -> Books {
     let from_environment = std::env::var("NODE_NAME").ok();
     let node_name = nodewise_runtime::node_name(given(&file.kube.node_name).or(from_environment.as_deref()));
     let levels = &file.exporter.prometheus.metrics_level;
     let levels = if levels.is_empty() { Level::value_variants() } else { levels }.to_vec();
     let totals = &file.nodewise.totals;
-    ensure!(!totals.linger.0.is_zero(), "nodewise.totals.linger (--totals.linger): it must be more than zero");
     let totals = TotalsPolicy { hold: totals.hold.0, linger: totals.linger.0, max_keys: totals.max_keys };
-    Ok(Books {
+    Books {
         redfish_node_name: given(&file.experimental.platform.redfish.node_name).unwrap_or(&node_name).to_owned(),
         node_name,
         legacy: file.nodewise.legacy_metrics,
@@ -164,7 +138,7 @@ fn books(file: &File) -> anyhow::Result<Books> {
         },
         totals: (file.kube.enabled && levels.contains(&Level::Pod)).then_some(totals),
         levels,
-    })
+    }
 }
 
 fn sampling(file: &File, redfish_node_name: &str, warnings: &mut Vec<String>) -> anyhow::Result<Sampling> {

@@ -12,7 +12,8 @@ use rustix::io::Errno;
 
 use super::{ConfigError, Problem};
 
-const MAX_BYTES: u64 = 1 << 20;
+/// The most that [`read_text`] reads.
+pub const MAX_FILE_BYTES: u64 = 1 << 20;
 /// For a pipe, such as a shell's `<(command)`, to deliver all of its text.
 const PIPE_DEADLINE: Duration = Duration::from_secs(2);
 
@@ -43,7 +44,7 @@ fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
         wait_for_input(&file, deadline)?;
     }
     let mut bytes = Vec::new();
-    let mut limited = (&file).take(MAX_BYTES + 1);
+    let mut limited = (&file).take(MAX_FILE_BYTES + 1);
     loop {
         match limited.read_to_end(&mut bytes) {
             Ok(_) if limited.limit() == 0 => return Err(io::Error::other("larger than 1 MiB")),
@@ -97,7 +98,7 @@ mod tests {
     fn what_is_not_a_small_file_is_named() {
         let folder = tempfile::tempdir().unwrap();
         let path = |name| folder.path().join(name);
-        File::create(path("full")).unwrap().set_len(MAX_BYTES).unwrap();
+        File::create(path("full")).unwrap().set_len(MAX_FILE_BYTES).unwrap();
         File::create(path("large")).unwrap().set_len(1 << 30).unwrap();
         rustix::fs::mkfifoat(rustix::fs::CWD, path("pipe"), Mode::RWXU).unwrap();
         assert!(read_text(&path("full")).is_ok());

@@ -21,7 +21,7 @@ pub use self::document::{Document, parse_go_json_style, read_layered};
 pub use self::duration::{GoDuration, NfdDuration};
 pub use self::error::ConfigError;
 pub(crate) use self::error::{Problem, child_key};
-pub use self::file::{read_text, read_text_if_found};
+pub use self::file::{MAX_FILE_BYTES, read_text, read_text_if_found};
 
 /// The two Go libraries whose reading of a file we keep.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,7 +45,23 @@ pub struct Parsed<T> {
 ///
 /// A field whose key has nothing after it counts as left out, so `#[serde(default)]` applies to it.
 pub fn parse_yaml<T: DeserializeOwned + Default>(path: &Path, text: &str) -> Result<Parsed<T>, ConfigError> {
-    let parsed = tree::first_document(text).and_then(|root| match root {
+    decode_root(path, tree::first_document(text))
+}
+
+/// Like [`parse_yaml`], but a key that is set to `""` counts as left out too, except in the sections to `spare`.
+pub fn parse_yaml_without_blanks<T: DeserializeOwned + Default>(
+    path: &Path,
+    text: &str,
+    spare: impl Fn(&str) -> bool,
+) -> Result<Parsed<T>, ConfigError> {
+    decode_root(path, tree::first_document(text).map(|root| root.map(|root| root.without_blanks(&spare))))
+}
+
+fn decode_root<T: DeserializeOwned + Default>(
+    path: &Path,
+    root: Result<Option<tree::Node>, Problem>,
+) -> Result<Parsed<T>, ConfigError> {
+    let parsed = root.and_then(|root| match root {
         Some(root) if !root.is_null() => decode::decode(&root, Dialect::Yaml),
         _ => Ok(Parsed { value: T::default(), unknown_keys: Vec::new() }),
     });

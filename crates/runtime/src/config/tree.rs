@@ -62,6 +62,17 @@ impl Node {
         Some(if maps.len() > 1 { Self { value: Value::Map(maps.concat().into()), ..*top } } else { top.clone() })
     }
 
+    /// Leaves out the keys that are set to `""`, here and in the maps below, apart from all under the keys to `spare`.
+    pub(super) fn without_blanks(&self, spare: &dyn Fn(&str) -> bool) -> Self {
+        let Some(entries) = self.entries() else { return self.clone() };
+        let kept = entries.iter().filter_map(|(name, value)| match &value.value {
+            _ if name.spelling().is_some_and(spare) => Some((name.clone(), value.clone())),
+            Value::Text(text) if text.is_empty() => None,
+            _ => Some((name.clone(), value.without_blanks(&|_| false))),
+        });
+        Self { value: Value::Map(kept.collect()), ..*self }
+    }
+
     pub(super) fn entries(&self) -> Option<&[(Self, Self)]> {
         if let Value::Map(entries) = &self.value { Some(entries) } else { None }
     }
