@@ -5,7 +5,7 @@ image:
   # The default is the chart's version.
   tag: ""
   pullPolicy: IfNotPresent
-  # Names of Secrets in the release's namespace.
+  # Names of Secrets in the release's namespace, and in the exporter's if that is another.
   pullSecrets: []
 
 # For the operator, the master and the worker.
@@ -13,32 +13,79 @@ log:
   level: info
   format: text
 
-# For the operator, the master, the worker and the chart's Jobs.
+# For the operator, the exporter, the master, the worker and the chart's Jobs.
 priorityClassName: ""
 
 # Node Feature Discovery's gates, for the master and the worker. For example: {DisableAutoPrefix: true}
 featureGates: {}
 
-# Deploys the exporter from a Kepler resource.
+# Deploys the exporter from a Kepler or a PowerMonitor.
 operator:
   enabled: true
-  # Namespaces, besides the release's, that a KeplerInternal may name. They must exist.
+  # They elect a leader. More than one spread over the nodes.
+  replicaCount: 1
+  # Namespaces that a KeplerInternal may name. They must exist. These need not be listed: the release's,
+  # power.namespace, power-monitor, and those in which a Kepler's or a PowerMonitor's exporter already runs.
   namespaces: []
   resources:
     requests: {cpu: 5m, memory: 16Mi}
     limits: {memory: 128Mi}
   nodeSelector: {}
   tolerations: []
+  affinity: {}
 
-# The Kepler resource. It is made only if the operator is enabled and the cluster has no Kepler of yours.
+power:
+  # The resource that the chart makes: Kepler, PowerMonitor or none. It makes none without the operator, or where the
+  # cluster has a Kepler or a PowerMonitor of yours.
+  kind: Kepler
+  # Where the exporter of a Kepler or a PowerMonitor runs, yours too. It must exist. If this is empty, an exporter stays
+  # where it is; a new Kepler's goes to the release's namespace, and a new PowerMonitor's to power-monitor, which the
+  # chart makes unless the kind is Kepler.
+  namespace: ""
+
+# The spec of that resource.
 exporter:
+  # false is the same as the kind none.
   enabled: true
-  port: 9103
   # Add process for series of every process. They are many, and give the exporter CAP_SYS_PTRACE.
   metricLevels: [node, container, pod]
+  # The default requests 5m of CPU and 32Mi, with a limit of 256Mi.
+  resources: {}
   nodeSelector: {}
   tolerations:
     - operator: Exists
+  affinity: {}
+  # Overrides the one above.
+  priorityClassName: ""
+  # A ServiceMonitor is made wherever the Prometheus Operator is installed.
+  serviceMonitor:
+    # The default is 30s.
+    interval: ""
+    # Those by which your Prometheus selects ServiceMonitors.
+    labels: {}
+  # Only for a Kepler. The default is 9103.
+  port: null
+  # Only for a Kepler: also serve the metrics of Kepler 0.7, for old dashboards.
+  legacyMetrics: false
+  # Only for a PowerMonitor.
+  security:
+    # none, or rbac for TLS and tokens. The default is none, and rbac on OpenShift.
+    mode: ""
+    # The accounts that may scrape in the mode rbac, each as namespace:name.
+    allowedSANames: []
+
+monitoring:
+  # A ConfigMap with a Grafana dashboard.
+  dashboard:
+    enabled: true
+    # Those by which Grafana's sidecar finds it.
+    labels: {grafana_dashboard: "1"}
+    annotations: {}
+  # A PrometheusRule, where the Prometheus Operator is installed.
+  alerts:
+    enabled: true
+    # Those by which your Prometheus selects rules.
+    labels: {}
 
 # Turns NodeFeatures and rules into node labels, annotations, taints and resources.
 master:

@@ -1,11 +1,26 @@
 {{/* Questions about the live cluster. Each gives text for yes and nothing for no. Under `helm template` it is empty. */}}
 
-{{- define "nodewise.hasUsersKepler" -}}
-{{- if lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" "keplers.kepler.system.sustainable.computing.io" }}
-{{- with lookup "kepler.system.sustainable.computing.io/v1alpha1" "Kepler" "" "kepler" }}
+{{/* Takes a kind of the Kepler group. Looking up an object of a kind that is not served would be an error. */}}
+{{- define "nodewise.serves" -}}
+{{- $name := printf "%ss.kepler.system.sustainable.computing.io" (lower .) }}
+{{- if lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" $name }}yes{{ end }}
+{{- end }}
+
+{{/* Takes a list: the chart's context, and what a lookup found. Gives release, other or nothing. */}}
+{{- define "nodewise.owner" -}}
+{{- $release := (first .).Release }}
+{{- with last . }}
 {{- $name := dig "metadata" "annotations" "meta.helm.sh/release-name" "" . }}
 {{- $namespace := dig "metadata" "annotations" "meta.helm.sh/release-namespace" "" . }}
-{{- if or (ne $name $.Release.Name) (ne $namespace $.Release.Namespace) }}yes{{ end }}
+{{- and (eq $name $release.Name) (eq $namespace $release.Namespace) | ternary "release" "other" }}
+{{- end }}
+{{- end }}
+
+{{/* Takes a name, which may come from a resource and be anything. */}}
+{{- define "nodewise.isActiveNamespace" -}}
+{{- if regexMatch "^[a-z0-9-]{1,63}$" . }}
+{{- with lookup "v1" "Namespace" "" . }}
+{{- if not .metadata.deletionTimestamp }}yes{{ end }}
 {{- end }}
 {{- end }}
 {{- end }}

@@ -50,9 +50,12 @@ subjects:
 serviceAccountName: {{ include "nodewise.name" . }}
 enableServiceLinks: false
 securityContext:
+  {{- /* OpenShift's restricted SCC gives a pod its user, and refuses one that names another. The worker needs another SCC anyway. */}}
+  {{- if or (eq (last .) "worker") (not ((first .).Capabilities.APIVersions.Has "security.openshift.io/v1")) }}
   runAsNonRoot: true
   runAsUser: 65532
   runAsGroup: 65532
+  {{- end }}
   seccompProfile: {type: RuntimeDefault}
 nodeSelector:
   {{- merge (dict "kubernetes.io/os" "linux") ($values.nodeSelector | default dict) | toYaml | nindent 2 }}
@@ -73,6 +76,18 @@ imagePullSecrets:
   - name: {{ quote . }}
   {{- end }}
 {{- end }}
+{{- end }}
+
+{{/* Spreads a component's replicas over the nodes. */}}
+{{- define "nodewise.spread" -}}
+topologySpreadConstraints:
+  - topologyKey: kubernetes.io/hostname
+    maxSkew: 1
+    whenUnsatisfiable: ScheduleAnyway
+    matchLabelKeys: [pod-template-hash]
+    labelSelector:
+      matchLabels:
+        {{- include "nodewise.selector" . | nindent 8 }}
 {{- end }}
 
 {{/* What every container has. */}}
@@ -111,4 +126,13 @@ livenessProbe:
   httpGet: {path: /healthz, port: http}
   periodSeconds: 60
   timeoutSeconds: 5
+{{- end }}
+
+{{/* Takes a map, and gives as JSON its entries that are not empty, or nothing if all are. */}}
+{{- define "nodewise.setFields" -}}
+{{- $set := dict }}
+{{- range $key, $value := . }}
+{{- if $value }}{{ $set = set $set $key $value }}{{ end }}
+{{- end }}
+{{- with $set }}{{ toJson . }}{{ end }}
 {{- end }}

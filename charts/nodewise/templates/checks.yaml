@@ -23,9 +23,37 @@
 {{- end }}
 {{- end }}
 
-{{- if and .Values.checkPodSecurity (or .Values.worker.enabled (and .Values.operator.enabled .Values.exporter.enabled)) }}
-{{- $level := lookup "v1" "Namespace" "" .Release.Namespace | dig "metadata" "labels" "pod-security.kubernetes.io/enforce" "privileged" }}
+{{- $exporter := .Values.exporter }}
+{{- $wanted := include "nodewise.power.wantedKind" . }}
+{{- if and (eq $wanted "Kepler") (include "nodewise.setFields" $exporter.security) }}
+{{- fail "exporter.security is set, but a Kepler has no security mode. Set power.kind=PowerMonitor." }}
+{{- else if and (eq $wanted "PowerMonitor") $exporter.port }}
+{{- fail "exporter.port is set, but a PowerMonitor always serves on 28282, or on 8443 in the mode rbac. Set exporter.port=null, or power.kind=Kepler." }}
+{{- else if and (eq $wanted "PowerMonitor") $exporter.legacyMetrics }}
+{{- fail "exporter.legacyMetrics is set, but a PowerMonitor never serves the legacy family. Set it to false, or power.kind=Kepler." }}
+{{- end }}
+
+{{- $made := include "nodewise.power.madeKind" . }}
+{{- /* Under `helm template` every lookup finds nothing, which must not be taken for an answer. */}}
+{{- if and .Values.operator.enabled (lookup "v1" "Namespace" "" "default") }}
+{{- range append (.Values.operator.namespaces | default list) .Values.power.namespace | compact }}
+{{- if not (or (eq . $.Release.Namespace) (include "nodewise.isActiveNamespace" .) (and (eq . "power-monitor") (include "nodewise.power.makesNamespace" $))) }}
+{{- fail (printf "power.namespace or operator.namespaces names %s, which is missing or being deleted. Make it with: kubectl create namespace %s" . .) }}
+{{- end }}
+{{- end }}
+{{- if and $made .Release.IsUpgrade (not (include "nodewise.serves" $made)) }}
+{{- fail (printf "The cluster has no CRD for a %s, and Helm needs it before any Job can add it. Upgrade once with power.kind=none, or apply the chart's crds directory." $made) }}
+{{- end }}
+{{- end }}
+
+{{- if .Values.checkPodSecurity }}
+{{- $hostReaders := dict }}
+{{- with $made }}{{ $_ := set $hostReaders "exporter" (include "nodewise.power.namespace" (list $ .)) }}{{ end }}
+{{- if .Values.worker.enabled }}{{ $_ := set $hostReaders "worker" .Release.Namespace }}{{ end }}
+{{- range $component, $namespace := $hostReaders }}
+{{- $level := lookup "v1" "Namespace" "" $namespace | dig "metadata" "labels" "pod-security.kubernetes.io/enforce" "privileged" }}
 {{- if ne $level "privileged" }}
-{{- fail (printf "Pod Security level %s would refuse the worker and the exporter, which read the host. Allow them with: kubectl label --overwrite namespace %s pod-security.kubernetes.io/enforce=privileged" $level .Release.Namespace) }}
+{{- fail (printf "Pod Security level %s would refuse the %s's pods, which read the host. Allow them with: kubectl label --overwrite namespace %s pod-security.kubernetes.io/enforce=privileged" $level $component $namespace) }}
+{{- end }}
 {{- end }}
 {{- end }}

@@ -28,14 +28,7 @@ spec:
     spec:
       {{- include "nodewise.pod" (list . $master "master") | nindent 6 }}
       {{- if $elects }}
-      topologySpreadConstraints:
-        - topologyKey: kubernetes.io/hostname
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          matchLabelKeys: [pod-template-hash]
-          labelSelector:
-            matchLabels:
-              {{- include "nodewise.selector" $this | nindent 14 }}
+      {{- include "nodewise.spread" $this | nindent 6 }}
       {{- end }}
       containers:
         - {{- include "nodewise.container" $this | nindent 10 }}

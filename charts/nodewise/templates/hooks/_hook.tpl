@@ -5,6 +5,9 @@ Takes a dict: root, name, events, args, clusterRules and, if it needs any in the
 {{- define "nodewise.hook" -}}
 {{- $this := list .root .name }}
 {{- $before := dict "helm.sh/hook" .events "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
+{{- /* It runs where the operator may. A rule that keeps operators apart must not keep it out. */}}
+{{- $operator := .root.Values.operator }}
+{{- $place := set (omit $operator "affinity") "affinity" (pick ($operator.affinity | default dict) "nodeAffinity") }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -44,7 +47,7 @@ spec:
       labels:
         {{- include "nodewise.labels" $this | nindent 8 }}
     spec:
-      {{- include "nodewise.pod" (list .root .root.Values.operator .name) | nindent 6 }}
+      {{- include "nodewise.pod" (list .root $place .name) | nindent 6 }}
       restartPolicy: Never
       containers:
         - {{- include "nodewise.container" (list .root "operator") | nindent 10 }}

@@ -1,10 +1,22 @@
 {{- define "nodewise.retireClusterRules" }}
 - apiGroups: [kepler.system.sustainable.computing.io]
-  resources: [keplers, keplerinternals]
+  resources: [keplers, powermonitors, keplerinternals, powermonitorinternals]
   verbs: [list, patch]
 - apiGroups: [kepler.system.sustainable.computing.io]
   resources: [keplers]
   resourceNames: [kepler]
+  verbs: [get, delete]
+- apiGroups: [kepler.system.sustainable.computing.io]
+  resources: [powermonitors]
+  resourceNames: [power-monitor]
+  verbs: [get, delete]
+# To strip the Kepler operator's owner references, before the finalizers that guard them are released.
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [get, list, patch]
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [clusterroles]
+  resourceNames: [nodewise-exporter, nodewise-exporter-tokens]
   verbs: [get, delete]
 {{- end }}
 
