@@ -2,6 +2,8 @@
 
 pub mod totals;
 
+use std::time::Instant;
+
 use serde_json::json;
 
 use crate::support::prometheus::{self, first_answer, query};
@@ -29,9 +31,24 @@ fn keplers_stock_deployment_works_with_only_the_image_changed() {
     assert!(list("-n kepler pods").iter().all(|pod| pod["status"]["containerStatuses"][0]["restartCount"] == 0));
 }
 
+/// Waits until the watts that Prometheus has from each node are of a window that began after this call.
+///
+/// The first scrape from now may get an older sample. The next sample ends later, and the one after it begins later.
+fn wait_for_a_new_window() {
+    let (start, nodes) = (Instant::now(), nodes::names().len());
+    eventually(|| {
+        let samples = format!("changes(kepler_node_cpu_joules_total[{}ms])", start.elapsed().as_millis());
+        let fresh = query(&format!("max by (instance) ({samples}) >= 2"))?;
+        if fresh.len() == nodes { Ok(()) } else { Err(format!("only these have two new samples: {fresh:?}")) }
+    });
+}
+
 fn finds_the_busy_pods_watts() {
     let _pods = Temporary::new("-n default -f e2e/manifests/busy.yaml");
     run("kubectl apply -n default -f e2e/manifests/busy.yaml");
+    // Even the idle pod pays for the work of starting it.
+    run("kubectl wait -n default -f e2e/manifests/busy.yaml --for condition=Ready --timeout 3m");
+    wait_for_a_new_window();
     first_answer(&format!(r#"count(nodewise_sampler_info{{kind="ebpf"}}) == {}"#, nodes::names().len()));
 
     // It spins on one CPU, so once it has run for a whole window it has about one CPU's part of the active power.
@@ -39,12 +56,13 @@ fn finds_the_busy_pods_watts() {
         / on (node_name, zone) group_left kepler_node_cpu_active_watts
         * on (instance) group_left () (kepler_node_cpu_usage_ratio * on (instance) count by (instance) (kepler_node_cpu_info))"#;
     let (_, cpus) = first_answer(&format!("{cpus_worth} > 0.6"));
-    assert!(cpus < 1.05, "{cpus}");
+    assert!(cpus < 1.05, "the busy pod is billed for {cpus} CPUs");
 
     let (top, watts) = first_answer("topk(1, kepler_pod_cpu_watts)");
+    assert_eq!(top["pod_name"], "busy", "{top} draws most, {watts} W");
     println!("the busy pod draws {watts} W in the zone {}, for {cpus:.2} CPUs", top["zone"]);
-    assert_eq!(top["pod_name"], "busy");
-    assert!(first_answer(r#"max(kepler_pod_cpu_watts{pod_name="idle"})"#).1 < watts / 20.0);
+    let (_, idle) = first_answer(r#"max(kepler_pod_cpu_watts{pod_name="idle"})"#);
+    assert!(idle < watts / 20.0, "the idle pod draws {idle} W, and the busy one {watts} W");
 
     let (container, _) = first_answer(r#"topk(1, kepler_container_cpu_watts{container_name!=""})"#);
     assert_eq!((&container["container_name"], &container["pod_id"]), (&json!("spin"), &top["pod_id"]));
