@@ -1,11 +1,5 @@
 {{/* Questions about the live cluster. Each gives text for yes and nothing for no. Under `helm template` it is empty. */}}
 
-{{/* Takes a kind of the Kepler group. Looking up an object of a kind that is not served would be an error. */}}
-{{- define "nodewise.serves" -}}
-{{- $name := printf "%ss.kepler.system.sustainable.computing.io" (lower .) }}
-{{- if lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" $name }}yes{{ end }}
-{{- end }}
-
 {{/* Takes a list: the chart's context, and what a lookup found. Gives release, other or nothing. */}}
 {{- define "nodewise.owner" -}}
 {{- $release := (first .).Release }}

@@ -24,7 +24,8 @@
 {{- end }}
 
 {{- $exporter := .Values.exporter }}
-{{- $wanted := include "nodewise.power.wantedKind" . }}
+{{- $power := include "nodewise.power" . | fromJson }}
+{{- $wanted := $power.wantedKind }}
 {{- if and (eq $wanted "Kepler") (include "nodewise.setFields" $exporter.security) }}
 {{- fail "exporter.security is set, but a Kepler has no security mode. Set power.kind=PowerMonitor." }}
 {{- else if and (eq $wanted "PowerMonitor") $exporter.port }}
@@ -33,22 +34,22 @@
 {{- fail "exporter.legacyMetrics is set, but a PowerMonitor never serves the legacy family. Set it to false, or power.kind=Kepler." }}
 {{- end }}
 
-{{- $made := include "nodewise.power.madeKind" . }}
+{{- $made := $power.madeKind }}
 {{- /* Under `helm template` every lookup finds nothing, which must not be taken for an answer. */}}
 {{- if and .Values.operator.enabled (lookup "v1" "Namespace" "" "default") }}
 {{- range append (.Values.operator.namespaces | default list) .Values.power.namespace | compact }}
-{{- if not (or (eq . $.Release.Namespace) (include "nodewise.isActiveNamespace" .) (and (eq . "power-monitor") (include "nodewise.power.makesNamespace" $))) }}
+{{- if not (or (eq . $.Release.Namespace) (include "nodewise.isActiveNamespace" .) (and (eq . "power-monitor") $power.makesNamespace)) }}
 {{- fail (printf "power.namespace or operator.namespaces names %s, which is missing or being deleted. Make it with: kubectl create namespace %s" . .) }}
 {{- end }}
 {{- end }}
-{{- if and $made .Release.IsUpgrade (not (include "nodewise.serves" $made)) }}
+{{- if and $made .Release.IsUpgrade (not (has $made $power.served)) }}
 {{- fail (printf "The cluster has no CRD for a %s, and Helm needs it before any Job can add it. Upgrade once with power.kind=none, or apply the chart's crds directory." $made) }}
 {{- end }}
 {{- end }}
 
 {{- if .Values.checkPodSecurity }}
 {{- $hostReaders := dict }}
-{{- with $made }}{{ $_ := set $hostReaders "exporter" (include "nodewise.power.namespace" (list $ .)) }}{{ end }}
+{{- with $made }}{{ $_ := set $hostReaders "exporter" (get $power.namespaceOf .) }}{{ end }}
 {{- if .Values.worker.enabled }}{{ $_ := set $hostReaders "worker" .Release.Namespace }}{{ end }}
 {{- range $component, $namespace := $hostReaders }}
 {{- $level := lookup "v1" "Namespace" "" $namespace | dig "metadata" "labels" "pod-security.kubernetes.io/enforce" "privileged" }}

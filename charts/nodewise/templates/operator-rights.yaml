@@ -96,7 +96,7 @@ kind: ClusterRoleBinding
 metadata:
   {{- include "nodewise.clusterMetadata" $this | nindent 2 }}
 {{ include "nodewise.binding" (list . "ClusterRole" "operator") }}
-{{- range include "nodewise.operatorNamespaces" . | fromJsonArray }}
+{{- range (include "nodewise.power" . | fromJson).namespaces }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

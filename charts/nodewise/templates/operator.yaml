@@ -1,5 +1,6 @@
 {{- if .Values.operator.enabled }}
 {{- $this := list . "operator" }}
+{{- $power := include "nodewise.power" . | fromJson }}
 {{- $replicas := int .Values.operator.replicaCount }}
 apiVersion: apps/v1
 kind: Deployment
@@ -35,11 +36,11 @@ spec:
             {{- end }}
             {{- if .Values.power.namespace }}
             - --deployment-namespace={{ .Values.power.namespace }}
-            {{- else if eq (include "nodewise.power.madeKind" .) "PowerMonitor" }}
+            {{- else if eq $power.madeKind "PowerMonitor" }}
             {{- /* The operator's own choice. But the one that is being replaced may see the resource first, and know fewer namespaces. */}}
-            - --power-monitor.deployment-namespace={{ include "nodewise.power.namespace" (list . "PowerMonitor") }}
+            - --power-monitor.deployment-namespace={{ $power.namespaceOf.PowerMonitor }}
             {{- end }}
-            {{- range include "nodewise.operatorNamespaces" . | fromJsonArray | rest }}
+            {{- range rest $power.namespaces }}
             - --watch-namespaces={{ . }}
             {{- end }}
           env:

@@ -1,4 +1,5 @@
-{{- if include "nodewise.power.makesNamespace" . }}
+{{- $power := include "nodewise.power" . | fromJson }}
+{{- if $power.makesNamespace }}
 # Users of a PowerMonitor keep their Secrets and ConfigMaps here, so Helm must never delete it.
 apiVersion: v1
 kind: Namespace
@@ -8,13 +9,13 @@ metadata:
   annotations: {helm.sh/resource-policy: keep}
 {{- end }}
 
-{{- with $kind := include "nodewise.power.madeKind" . }}
+{{- with $kind := $power.madeKind }}
 {{- $exporter := $.Values.exporter }}
 ---
 apiVersion: kepler.system.sustainable.computing.io/v1alpha1
 kind: {{ $kind }}
 metadata:
-  name: {{ include "nodewise.power.name" $kind }}
+  name: {{ kebabcase $kind }}
   labels:
     {{- include "nodewise.labels" (list $ "exporter") | nindent 4 }}
 spec:
