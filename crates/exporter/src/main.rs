@@ -1,6 +1,7 @@
 //! Serves the energy use of this machine and its workloads as Kepler's Prometheus metrics.
 
 mod accounts;
+mod auth;
 mod config;
 mod exposition;
 mod identity;
@@ -32,17 +33,23 @@ fn main() -> ExitCode {
 async fn serve(config: Config) -> anyhow::Result<()> {
     tracing::debug!(settings = config.summary, "starting");
     config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-    let servers = bind(&config.web).await?;
+    let has_tokens = config.kube.as_ref().is_some_and(|kube| kube.auth.is_some());
+    let servers = bind(&config.web, has_tokens).await?;
     let pods = Arc::default();
-    if let Some(kube) = &config.kube {
+    let mut protection = None;
+    if let Some(kube) = config.kube {
         let client = cluster::connect(kube.config_file.as_deref()).await?;
+        protection = kube.auth.map(|settings| (client.clone(), settings));
         tokio::spawn(pods::follow(client, config.books.node_name.clone(), Arc::clone(&pods)));
     }
 
     // Scrapes wait in the sockets' queues until there is a first window to show.
     // This must be on the first thread: on any other, glibc would keep the 17 MB that loading eBPF takes for a moment.
     let monitor = monitor::start(config.sampling, config.books, pods)?;
-    let routes = routes(&monitor, config.web.serves_metrics);
+    let mut routes = routes(&monitor, config.web.serves_metrics);
+    if let Some((client, settings)) = protection {
+        routes = auth::protect(routes, client, settings);
+    }
     for server in servers {
         server.spawn(routes.clone());
     }
@@ -52,8 +59,9 @@ async fn serve(config: Config) -> anyhow::Result<()> {
     std::future::pending().await
 }
 
-async fn bind(web: &Web) -> anyhow::Result<Vec<Server>> {
-    let security = web.config_file.as_deref().map(WebConfig::load).transpose()?;
+async fn bind(web: &Web, has_tokens: bool) -> anyhow::Result<Vec<Server>> {
+    let load = if has_tokens { WebConfig::load_for_tokens } else { WebConfig::load };
+    let security = web.config_file.as_deref().map(load).transpose()?;
     let mut servers = Vec::new();
     for address in &web.addresses {
         let server = Server::bind(address).await?;

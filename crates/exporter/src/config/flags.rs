@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Arg, ArgAction, CommandFactory, FromArgMatches};
-use nodewise_exporter_config::{File, Level, SamplerChoice};
+use nodewise_exporter_config::{File, Level, SamplerChoice, ServiceAccount};
 use nodewise_runtime::config::GoDuration;
 use nodewise_runtime::flags::{ListenAddress, duration};
 use nodewise_runtime::log;
@@ -69,6 +69,15 @@ struct OutputFlags {
     /// A file that turns on TLS or passwords, in the format of Prometheus' exporters
     #[arg(long = "web.config-file", value_name = "FILE")]
     web_config: Option<String>,
+    /// Serve only requests that have the token of an allowed service account; needs --kube.enable
+    #[arg(long = "auth.enable")]
+    auth: Option<bool>,
+    /// A service account to allow; may be repeated
+    #[arg(long = "auth.service-account", value_name = "NAMESPACE:NAME")]
+    service_accounts: Vec<ServiceAccount>,
+    /// An audience that a token may have in place of the API server's; may be repeated
+    #[arg(long = "auth.audience", value_name = "AUDIENCE")]
+    audiences: Vec<String>,
     /// A family of series to serve; may be repeated [default: all]
     #[arg(long = "metrics", value_name = "LEVEL", ignore_case = true)]
     levels: Vec<Level>,
@@ -186,6 +195,9 @@ impl OutputFlags {
     fn override_in(self, file: &mut File) {
         set_list(&mut file.web.listen_addresses, self.listen_addresses);
         set(&mut file.web.config_file, self.web_config);
+        set(&mut file.nodewise.auth.enabled, self.auth);
+        set_list(&mut file.nodewise.auth.service_accounts, self.service_accounts);
+        set_list(&mut file.nodewise.auth.audiences, self.audiences);
         set_list(&mut file.exporter.prometheus.metrics_level, self.levels);
         set(&mut file.nodewise.legacy_metrics, self.legacy_metrics);
         set(&mut file.nodewise.totals.hold, self.totals_hold.map(GoDuration));

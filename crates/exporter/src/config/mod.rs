@@ -9,10 +9,10 @@ mod tests;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use clap::ValueEnum;
 use nodewise_energy::{Retention, TotalsPolicy};
-use nodewise_exporter_config::{DebugCollector, File, InformerMode, given};
+use nodewise_exporter_config::{Auth, DebugCollector, File, InformerMode, given};
 pub use nodewise_exporter_config::{Level, SamplerChoice};
 use nodewise_meters::cpuinfo::{self, Cpu};
 use nodewise_runtime::config::{Parsed, read_yaml};
@@ -68,6 +68,8 @@ pub struct Web {
 
 pub struct Kube {
     pub config_file: Option<PathBuf>,
+    /// Who may scrape, if not everyone may.
+    pub auth: Option<Auth>,
 }
 
 pub struct Config {
@@ -108,7 +110,7 @@ impl Config {
             summary: format!("{file:?}"),
             sampling: sampling(&file, &books.redfish_node_name, &mut warnings)?,
             books,
-            kube: file.kube.enabled.then(|| Kube { config_file: given(&file.kube.config).map(PathBuf::from) }),
+            kube: kube(&file, &mut warnings)?,
             prints_table: file.exporter.stdout.enabled,
             web: Web {
                 config_file: given(&file.web.config_file).map(PathBuf::from),
@@ -118,6 +120,24 @@ impl Config {
             warnings,
         })
     }
+}
+
+fn kube(file: &File, warnings: &mut Vec<String>) -> anyhow::Result<Option<Kube>> {
+    const KEY: &str = "nodewise.auth.enabled (--auth.enable)";
+    let auth = &file.nodewise.auth;
+    ensure!(file.kube.enabled || !auth.enabled, "{KEY}: it needs kube.enabled (--kube.enable)");
+    match (auth.enabled, auth.service_accounts.is_empty()) {
+        (true, true) => warnings.push("nodewise.auth.serviceAccounts is empty, so nobody may scrape".to_owned()),
+        (false, false) => warnings.push(format!("nodewise.auth.serviceAccounts has no effect without {KEY}")),
+        _ => {}
+    }
+    if auth.enabled && given(&file.web.config_file).is_none() {
+        warnings.push(
+            "tokens are asked for without TLS, so anyone on the way can read them: set web.configFile".to_owned(),
+        );
+    }
+    let config_file = given(&file.kube.config).map(PathBuf::from);
+    Ok(file.kube.enabled.then(|| Kube { config_file, auth: auth.enabled.then(|| auth.clone()) }))
 }
 
 fn books(file: &File) -> Books {

@@ -98,6 +98,16 @@ fn only_flags_that_are_given_override_the_file() {
 }
 
 #[test]
+fn tokens_are_asked_for_by_the_file_or_the_flags() {
+    let auth = |yaml, flags| load(yaml, flags).unwrap().kube.unwrap().auth;
+    let yaml = "{kube: {enabled: on}, nodewise: {auth: {enabled: on, serviceAccounts: [a:b, c:d], audiences: [e]}}}";
+    let flags = "--kube.enable --auth.enable --auth.service-account=a:b --auth.service-account=c:d --auth.audience=e";
+    assert_eq!(auth(yaml, "").map(|auth| (auth.service_accounts.len(), auth.audiences.len())), Some((2, 1)));
+    assert_eq!(auth("", flags), auth(yaml, ""));
+    assert_eq!(auth(yaml, "--no-auth.enable"), None);
+}
+
+#[test]
 fn amds_dies_are_known_to_share_a_counter() {
     for (vendor, is_shared) in [("AuthenticAMD", true), ("GenuineIntel", false)] {
         let procfs = tempfile::tempdir().unwrap();
@@ -123,6 +133,9 @@ fn what_has_no_effect_is_accepted_with_a_warning() {
         ("kube: {podInformer: {mode: kubelet}}", "--kube.enable", "kube.podInformer has no effect"),
         ("monitor: {intervall: 1s}", "", "monitor.intervall is not known"),
         ("", "--monitor.interval=1ms", "raised to 100ms"),
+        ("", "--auth.service-account=a:b", "serviceAccounts has no effect"),
+        ("", "--kube.enable --auth.enable --auth.service-account=a:b", "without TLS"),
+        ("", "--kube.enable --auth.enable --web.config-file=web.yaml", "nobody may scrape"),
         (redfish, "--kube.node-name=other", "has no entry for the node other"),
     ] {
         let warnings = load(yaml, flags).unwrap().warnings;
@@ -146,6 +159,9 @@ fn a_bad_setting_is_named_with_its_file_and_its_cause() {
         ("experimental: {platform: {redfish: {enabled: true}}}", "redfish.configFile", "needs it"),
         ("experimental: {platform: {redfish: {enabled: true, configFile: /no/file}}}", "/no/file", "No such file"),
         ("nodewise: {estimate: {idleWatts: 9, fullWatts: 2}}", "idleWatts", "more than"),
+        ("nodewise: {estimate: {idleWatts: 99}}", "idleWatts", "more than"),
+        ("nodewise: {auth: {enabled: true}}", "auth.enabled", "needs kube.enabled"),
+        ("nodewise: {auth: {serviceAccounts: [a/b]}}", "serviceAccounts", "namespace:name"),
         ("nodewise: {estimate: {fullWatts: .nan}}", "fullWatts", "from 0 to"),
     ] {
         let message = load(yaml, "").err().unwrap();

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hyper::body::Incoming;
+use hyper::http::request::Parts;
 use hyper::server::conn::http1;
 use hyper::{Request, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -19,7 +20,7 @@ use tokio_rustls::server::TlsStream;
 use super::admission::Activity;
 use super::in_flight::Cutoff;
 use super::routes::Reply;
-use super::web::Terms;
+use super::web::{Refusal, Terms};
 use super::write_deadline::{REPLY_DEADLINE, WriteDeadline};
 use super::{Routes, WebConfig};
 
@@ -85,18 +86,27 @@ impl Connection {
     async fn answer(&self, request: Request<Incoming>, terms: Option<&Terms>) -> io::Result<Reply> {
         self.activity.mark_replying();
         let (request, _) = request.into_parts();
-        let Some(web) = &self.web else { return Ok(self.routes.answer(&request, &self.cutoff).await) };
+        let Some(web) = &self.web else { return Ok(self.reply(&request, async { None }).await) };
         let policy = web.current().await;
         if policy.tls.as_ref().map(|tls| &tls.terms) != terms {
             // Clients take a kept connection that closes unanswered as a cue to try again on a new one.
             return Err(io::Error::other("the TLS settings changed since the handshake"));
         }
-        let mut reply = match web.admit(&policy, self.peer, &request).await {
-            Ok(()) => self.routes.answer(&request, &self.cutoff).await,
-            Err(refusal) => refusal.reply(),
-        };
+        let refusal = async { web.admit(&policy, self.peer, &request).await.err().map(Refusal::reply) };
+        let mut reply = self.reply(&request, refusal).await;
         reply.headers_mut().extend(policy.headers.clone());
         Ok(reply)
+    }
+
+    /// The token goes first, so that a request without one uses none of the web config's rate limit.
+    async fn reply(&self, request: &Parts, web_refusal: impl Future<Output = Option<Reply>>) -> Reply {
+        if let Some(refusal) = self.routes.refusal(self.peer, request).await {
+            return refusal;
+        }
+        match web_refusal.await {
+            Some(refusal) => refusal,
+            None => self.routes.answer(request, &self.cutoff).await,
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! What each path answers.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -13,6 +14,7 @@ use hyper::http::request::Parts;
 use hyper::{HeaderMap, Method, Response, StatusCode};
 use tokio::time::timeout;
 
+use super::bearer::{TokenCheck, Verdict};
 use super::gzip::GzipCache;
 use super::in_flight::{Cutoff, InFlight};
 use super::negotiate;
@@ -45,6 +47,7 @@ pub struct Routes {
     readiness: Readiness,
     is_healthy: Arc<dyn Fn() -> bool + Send + Sync>,
     metrics: Option<MetricsRoute>,
+    token_check: Option<TokenCheck>,
 }
 
 impl Routes {
@@ -68,13 +71,28 @@ impl Routes {
 
     /// Only the probes: `/metrics` is not found.
     pub fn without_metrics(readiness: Readiness) -> Self {
-        Self { readiness, is_healthy: Arc::new(|| true), metrics: None }
+        Self { readiness, is_healthy: Arc::new(|| true), metrics: None, token_check: None }
     }
 
     /// Makes every route fail while `is_healthy` says no, so that stale numbers do not pass for fresh ones.
     #[must_use]
     pub fn with_health(self, is_healthy: impl Fn() -> bool + Send + Sync + 'static) -> Self {
         Self { is_healthy: Arc::new(is_healthy), ..self }
+    }
+
+    /// Makes every route but the probes need a bearer token that `check` allows. It gets the client's address and a
+    /// token of at most 8 KiB, and must have a deadline of its own.
+    #[must_use]
+    pub fn with_token_check<F: Future<Output = Verdict> + Send + 'static>(
+        self,
+        check: impl Fn(IpAddr, String) -> F + Send + Sync + 'static,
+    ) -> Self {
+        Self { token_check: Some(TokenCheck::new(check)), ..self }
+    }
+
+    /// The reply to a request that lacks the token that it needs.
+    pub(super) async fn refusal(&self, peer: IpAddr, request: &Parts) -> Option<Reply> {
+        self.token_check.as_ref().filter(|_| !is_probe(request.uri.path()))?.refusal(peer, &request.headers).await
     }
 
     pub(super) fn has_metrics(&self) -> bool {

@@ -6,4 +6,5 @@ mod passwords;
 mod reload;
 mod scrapes;
 mod tls;
+mod tokens;
 mod web_errors;

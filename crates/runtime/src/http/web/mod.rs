@@ -6,7 +6,6 @@ mod algorithms;
 mod client_certificate;
 mod passwords;
 mod policy;
-mod rate_limit;
 mod schema;
 mod sources;
 mod tls;
@@ -44,6 +43,7 @@ pub struct WebConfig(Arc<Shared>);
 
 struct Shared {
     path: PathBuf,
+    has_tokens: bool,
     policy: Mutex<Arc<Policy>>,
     /// Locked for as long as a look at the files lasts.
     sources: Arc<tokio::sync::Mutex<Sources>>,
@@ -55,10 +55,21 @@ struct Shared {
 impl WebConfig {
     /// Reads and checks the file and all that it names. Warnings wait for the first server to start, when logs are up.
     pub fn load(path: &Path) -> Result<Self, ConfigError> {
+        Self::new(path, false)
+    }
+
+    /// Like [`Self::load`], for routes that need a token. Passwords are then an error, and no TLS gets a warning.
+    pub fn load_for_tokens(path: &Path) -> Result<Self, ConfigError> {
+        Self::new(path, true)
+    }
+
+    fn new(path: &Path, has_tokens: bool) -> Result<Self, ConfigError> {
         let mut sources = Sources::default();
         let policy = Policy::load(path, &mut sources)?;
+        let policy = if has_tokens { policy.beside_tokens(path)? } else { policy };
         Ok(Self(Arc::new(Shared {
             path: path.to_owned(),
+            has_tokens,
             policy: Mutex::new(Arc::new(policy)),
             sources: Arc::new(sources.into()),
             check_start: Mutex::new(Instant::now()),
@@ -99,11 +110,11 @@ impl WebConfig {
         if !policy.users.is_empty() {
             let attempt = Attempt::new(&policy.users, peer, &request.headers).ok_or(Refusal::Unauthorized)?;
             if !self.0.passwords.remembers(&attempt) {
-                policy.unproven_requests.take(peer, Instant::now())?;
+                policy.unproven_requests.take(peer, Instant::now()).then_some(()).ok_or(Refusal::TooManyRequests)?;
                 self.0.passwords.check(attempt).await?;
             }
         }
-        policy.served_requests.take(Instant::now())
+        policy.served_requests.take(Instant::now()).then_some(()).ok_or(Refusal::TooManyRequests)
     }
 }
 
@@ -122,7 +133,8 @@ impl Shared {
         if !sources.refresh() {
             return;
         }
-        match Policy::reload(&self.path, sources) {
+        let fit = |policy: Policy| if self.has_tokens { policy.beside_tokens(&self.path) } else { Ok(policy) };
+        match Policy::reload(&self.path, sources).and_then(fit) {
             Ok(policy) => {
                 let old = std::mem::replace(&mut *lock(&self.policy), Arc::new(policy));
                 self.describe("reloaded the web config", &old.warnings);

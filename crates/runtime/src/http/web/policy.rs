@@ -8,11 +8,11 @@ use hyper::HeaderMap;
 use hyper::header::{HeaderName, HeaderValue};
 
 use super::passwords::PasswordHash;
-use super::rate_limit::{RateLimit, RateLimitByAddress};
 use super::schema::WebFile;
 use super::sources::Sources;
 use super::tls::Tls;
 use crate::config::{ConfigError, Problem, child_key, parse_yaml};
+use crate::http::{RateLimit, RateLimitByAddress};
 
 /// The headers that may be set, and their values where only some are allowed.
 const ALLOWED_HEADERS: [(&str, &[&str]); 5] = [
@@ -45,6 +45,18 @@ impl Policy {
             return Err(Problem::new("it is empty; write {} to turn every setting off").in_file(path));
         }
         Self::load(path, sources)
+    }
+
+    /// Checks that this suits a server whose routes need a token.
+    pub(super) fn beside_tokens(mut self, path: &Path) -> Result<Self, ConfigError> {
+        if !self.users.is_empty() {
+            let cause = "passwords cannot be combined with tokens, as a request has one Authorization header";
+            return Err(Problem::at_key("basic_auth_users", cause).in_file(path));
+        }
+        if self.tls.is_none() {
+            self.warnings.push("tokens are asked for without TLS, so anyone on the way can read them".to_owned());
+        }
+        Ok(self)
     }
 
     fn new(file: WebFile, folder: &Path, sources: &mut Sources) -> Result<Self, Problem> {

@@ -7,13 +7,12 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::Refusal;
-use crate::http::lock;
+use super::lock;
 
 const MAX_ADDRESSES: usize = 256;
 
-pub(super) struct RateLimit {
-    /// Zero means no limit.
+/// One bucket, which starts full.
+pub struct RateLimit {
     interval: Duration,
     burst: u32,
     /// How long the bucket needed to fill up again, and when that was.
@@ -21,18 +20,21 @@ pub(super) struct RateLimit {
 }
 
 impl RateLimit {
-    pub(super) fn new(interval: Duration, burst: u32) -> Self {
+    /// With an interval of zero there is no limit.
+    pub fn new(interval: Duration, burst: u32) -> Self {
         Self { interval, burst, debt: Mutex::new((Duration::ZERO, Instant::now())) }
     }
 
-    pub(super) fn take(&self, now: Instant) -> Result<(), Refusal> {
+    /// Takes a turn, if there is one.
+    #[must_use]
+    pub fn take(&self, now: Instant) -> bool {
         let mut debt = lock(&self.debt);
         let owed = owed(*debt, now).saturating_add(self.interval);
         if owed > self.interval.saturating_mul(self.burst) {
-            return Err(Refusal::TooManyRequests);
+            return false;
         }
         *debt = (owed, now);
-        Ok(())
+        true
     }
 }
 
@@ -41,18 +43,21 @@ fn owed((debt, since): (Duration, Instant), now: Instant) -> Duration {
 }
 
 /// A bucket for each address, so that none can use up the turns of another.
-pub(super) struct RateLimitByAddress {
+pub struct RateLimitByAddress {
     interval: Duration,
     burst: u32,
     buckets: Mutex<HashMap<IpAddr, RateLimit>>,
 }
 
 impl RateLimitByAddress {
-    pub(super) fn new(interval: Duration, burst: u32) -> Self {
+    /// With an interval of zero there is no limit.
+    pub fn new(interval: Duration, burst: u32) -> Self {
         Self { interval, burst, buckets: Mutex::default() }
     }
 
-    pub(super) fn take(&self, peer: IpAddr, now: Instant) -> Result<(), Refusal> {
+    /// Takes a turn, if there is one.
+    #[must_use]
+    pub fn take(&self, peer: IpAddr, now: Instant) -> bool {
         let mut buckets = lock(&self.buckets);
         // To forget the fullest bucket gives away the fewest turns.
         if buckets.len() >= MAX_ADDRESSES
@@ -72,7 +77,7 @@ mod tests {
     #[test]
     fn many_addresses_are_bounded_and_do_not_free_a_greedy_one() {
         let (limit, now) = (RateLimitByAddress::new(Duration::from_hours(1), 2), Instant::now());
-        let is_let_in = |host: u16| limit.take([0, 0, 0, 0, 0, 0, 0, host].into(), now).is_ok();
+        let is_let_in = |host: u16| limit.take([0, 0, 0, 0, 0, 0, 0, host].into(), now);
         assert_eq!([1; 3].map(is_let_in), [true, true, false]);
         assert!((2..1000).all(is_let_in) && !is_let_in(1));
         assert_eq!(lock(&limit.buckets).len(), MAX_ADDRESSES);
@@ -82,7 +87,7 @@ mod tests {
     fn turns_come_back_but_do_not_pile_up() {
         let taken = |interval, burst| {
             let (limit, start) = (RateLimit::new(Duration::from_secs(interval), burst), Instant::now());
-            let turns_at = |second| (0..9).filter(|_| limit.take(start + Duration::from_secs(second)).is_ok()).count();
+            let turns_at = |second| (0..9).filter(|_| limit.take(start + Duration::from_secs(second))).count();
             [0, 9, 10, 1000].map(turns_at)
         };
         assert_eq!([taken(10, 3), taken(10, 0), taken(0, 0)], [[3, 0, 1, 3], [0; 4], [9; 4]]);
