@@ -1,5 +1,7 @@
 //! What the chart makes of its values, and what it refuses.
 
+use std::collections::BTreeSet;
+
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -7,7 +9,7 @@ use crate::support::release::{self, VERSION};
 use crate::support::{Temporary, attempt, name, run};
 
 fn template(flags: &str) -> Result<String, String> {
-    attempt(&format!("helm template nodewise charts/nodewise --kube-version 1.30.0-eks-1 --no-hooks {flags}"), "")
+    attempt(&format!("helm template nodewise charts/nodewise --kube-version 1.30.0-eks-1 {flags}"), "")
 }
 
 fn objects(flags: &str) -> Vec<Value> {
@@ -15,11 +17,15 @@ fn objects(flags: &str) -> Vec<Value> {
     serde_yaml::Deserializer::from_str(&text).map(|document| Value::deserialize(document).unwrap()).collect()
 }
 
-/// The objects that run something.
-fn workloads(flags: &str) -> Vec<Value> {
+fn of_kinds(kinds: &[&str], flags: &str) -> Vec<Value> {
     let mut objects = objects(flags);
-    objects.retain(|object| matches!(object["kind"].as_str(), Some("DaemonSet" | "Deployment" | "Kepler")));
+    objects.retain(|object| kinds.iter().any(|kind| object["kind"] == *kind));
     objects
+}
+
+/// The objects that keep something running.
+fn workloads(flags: &str) -> Vec<Value> {
+    of_kinds(&["DaemonSet", "Deployment", "Kepler", "PowerMonitor"], flags)
 }
 
 fn find<'a>(objects: &'a [Value], kind: &str, component: &str) -> &'a Value {
@@ -100,6 +106,104 @@ fn upstreams_values_become_its_flags_and_the_rights_follow_them() {
 
 #[test]
 #[ignore = "needs Helm; run hack/test"]
+fn the_exporters_values_reach_either_kind() {
+    let specs = |flags: &str| -> Vec<Value> {
+        of_kinds(&["Kepler", "PowerMonitor"], flags).iter_mut().map(|resource| resource["spec"].take()).collect()
+    };
+    let everywhere = json!({"nodeSelector": {"kubernetes.io/os": "linux"}, "tolerations": [{"operator": "Exists"}]});
+    let deployment = |more: Value| {
+        Value::Object([&everywhere, &more].into_iter().flat_map(|part| part.as_object().unwrap().clone()).collect())
+    };
+    let plain = json!({
+        "metricLevels": ["node", "container", "pod"], "legacyMetrics": false, "deployment": deployment(json!({"port": 9103})),
+    });
+    assert_eq!(specs(""), [json!({"exporter": plain})]);
+    assert_eq!(specs("--set power.kind=none"), [Value::Null; 0]);
+
+    let shared = "--set priorityClassName=low,exporter.metricLevels={vm},exporter.resources.limits.memory=1Gi \
+                  --set exporter.affinity.nodeAffinity.a=b,exporter.serviceMonitor.labels.release=mine";
+    let (resources, affinity) = (json!({"limits": {"memory": "1Gi"}}), json!({"nodeAffinity": {"a": "b"}}));
+    let kepler = json!({
+        "metricLevels": ["vm"], "legacyMetrics": true, "serviceMonitor": {"labels": {"release": "mine"}},
+        "deployment": deployment(json!({"port": 80, "resources": resources, "affinity": affinity, "priorityClassName": "low"})),
+    });
+    assert_eq!(specs(&format!("{shared},exporter.port=80,exporter.legacyMetrics=true")), [json!({"exporter": kepler})]);
+
+    let own = "power.kind=PowerMonitor,exporter.priorityClassName=high,exporter.serviceMonitor.interval=1m \
+               --set exporter.security.mode=rbac,exporter.security.allowedSANames={a:b}";
+    let monitor = json!({
+        "config": {"metricLevels": ["vm"]}, "serviceMonitor": {"interval": "1m", "labels": {"release": "mine"}},
+        "deployment": deployment(json!({
+            "resources": resources, "affinity": affinity, "priorityClassName": "high",
+            "security": {"mode": "rbac", "allowedSANames": ["a:b"]},
+        })),
+    });
+    assert_eq!(specs(&format!("{shared},{own}")), [json!({"kepler": monitor})]);
+}
+
+#[test]
+#[ignore = "needs Helm; run hack/test"]
+fn the_operator_has_a_role_in_each_namespace_that_it_is_told_of() {
+    for (flags, roles, made) in [
+        ("-n own", "own", false),
+        ("-n own --set power.kind=PowerMonitor", "own power-monitor", true),
+        ("-n own --set power.kind=none,operator.namespaces={own,a}", "a own power-monitor", true),
+        ("-n own --set power.kind=PowerMonitor,power.namespace=b,operator.namespaces={a}", "a b own", false),
+        ("-n power-monitor --set power.kind=PowerMonitor", "power-monitor", false),
+    ] {
+        let objects = objects(flags);
+        let text = |value: &Value| value.as_str().unwrap().to_owned();
+        let is_role = |object: &&Value| object["kind"] == "Role" && name(object) == "nodewise-operator";
+        let granted: BTreeSet<_> =
+            objects.iter().filter(is_role).map(|role| text(&role["metadata"]["namespace"])).collect();
+        assert_eq!(Vec::from_iter(granted.clone()).join(" "), roles, "{flags}");
+
+        let operator = find(&objects, "Deployment", "operator");
+        let args = operator["spec"]["template"]["spec"]["containers"][0]["args"].as_array().unwrap();
+        let watched = args.iter().filter_map(|arg| Some(text(arg).strip_prefix("--watch-namespaces=")?.to_owned()));
+        assert_eq!(granted, watched.chain([text(&operator["metadata"]["namespace"])]).collect(), "{flags}");
+        assert_eq!(args.contains(&json!("--deployment-namespace=b")), flags.contains("power.namespace"), "{flags}");
+
+        let namespace = objects.iter().find(|object| object["kind"] == "Namespace");
+        let policy = namespace.map(|namespace| text(&namespace["metadata"]["annotations"]["helm.sh/resource-policy"]));
+        assert_eq!(policy.as_deref(), made.then_some("keep"), "{flags}");
+    }
+}
+
+#[test]
+#[ignore = "needs Helm; run hack/test"]
+fn no_rule_has_a_wildcard_or_escalates_or_reaches_every_secret() {
+    let roles = of_kinds(&["ClusterRole", "Role"], "--set power.kind=PowerMonitor");
+    for component in ["crds", "exporter", "exporter-tokens", "master", "operator", "retire", "worker"] {
+        assert!(find(&roles, "ClusterRole", component).is_object(), "{component}");
+    }
+    for role in &roles {
+        for rule in role["rules"].as_array().unwrap() {
+            let has = |field: &str, word: &str| rule[field].as_array().unwrap().contains(&json!(word));
+            assert!(!rule.to_string().contains('*'), "{rule}");
+            assert!(!has("verbs", "escalate") && !has("verbs", "impersonate"), "{rule}");
+            assert!(role["kind"] == "Role" || !has("resources", "secrets"), "{rule}");
+            let hands_out_rights =
+                has("apiGroups", "rbac.authorization.k8s.io") || has("resources", "serviceaccounts/token");
+            assert!(!hands_out_rights || rule["resourceNames"][0].is_string(), "{rule}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs Helm; run hack/test"]
+fn on_openshift_only_the_worker_names_its_user() {
+    let with_a_user = |flags| {
+        let mut pods = of_kinds(&["DaemonSet", "Deployment", "Job"], flags);
+        pods.retain(|pod| pod["spec"]["template"]["spec"]["securityContext"]["runAsUser"].is_number());
+        pods.iter().map(|pod| name(pod).replace("nodewise-", "")).collect::<BTreeSet<_>>()
+    };
+    assert_eq!(Vec::from_iter(with_a_user("")), ["crds", "master", "operator", "retire", "worker"]);
+    assert_eq!(Vec::from_iter(with_a_user("--api-versions security.openshift.io/v1")), ["worker"]);
+}
+
+#[test]
+#[ignore = "needs Helm; run hack/test"]
 fn a_mistake_is_refused_with_its_fix_or_its_key() {
     for (flags, wanted) in [
         ("", "--set image.repository="),
@@ -107,6 +211,10 @@ fn a_mistake_is_refused_with_its_fix_or_its_key() {
         ("--set image.repository=a/b --kube-version 1.29.9", "needs Kubernetes 1.30 or newer, and this is v1.29.9"),
         ("--set image.repository=a/b,worker.enable=false", "enable"),
         ("--set image.repository=a/b,exporter.port=0", "port"),
+        ("--set image.repository=a/b,power.kind=kepler", "kind"),
+        ("--set image.repository=a/b,exporter.security.mode=rbac", "a Kepler has no security mode"),
+        ("--set image.repository=a/b,power.kind=PowerMonitor,exporter.port=9103", "always serves on 28282"),
+        ("--set image.repository=a/b,power.kind=PowerMonitor,exporter.legacyMetrics=true", "never serves the legacy"),
         ("--set image.repository=a/b,worker.config.sources.pci.deviceClassWhitelist={03,12}", "Put it in quotes"),
         ("--set image.repository=a/b,worker.config.sources.custom[0].matchExpressions.class.value={192}", "in quotes"),
         ("--set image.repository=a/b,master.extraArgs={-instance=x}", "Set master.instance"),

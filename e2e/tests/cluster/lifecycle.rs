@@ -11,6 +11,10 @@ use crate::support::{Temporary, apply, eventually_equal, exists, get, run, run_w
 
 const CRD: &str = "crd nodefeatures.nfd.k8s-sigs.io";
 const NEW_FIELD: &str = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/labelsRequest";
+const EXPORTERS_ROLES: [&str; 2] = [
+    "clusterrole.rbac.authorization.k8s.io/nodewise-exporter",
+    "clusterrole.rbac.authorization.k8s.io/nodewise-exporter-tokens",
+];
 
 /// Makes the CRD look like an older one, which someone else installed.
 fn age_the_crd() {
@@ -34,11 +38,15 @@ fn assert_the_daemons_work() {
     }
 }
 
-fn assert_nothing_of_the_release_is_left() {
+fn assert_the_release_leaves_only(kept: &[&str]) {
     let ours = "-l app.kubernetes.io/instance=nodewise -A";
-    let kinds = "keplers,deployments,daemonsets,jobs,configmaps,serviceaccounts,roles,rolebindings,clusterroles,\
-                 clusterrolebindings,validatingadmissionpolicies,validatingadmissionpolicybindings";
-    eventually_equal(|| run(&format!("kubectl get {kinds} {ours} -o name")), &String::new());
+    let kinds = "keplers,powermonitors,deployments,daemonsets,jobs,configmaps,serviceaccounts,roles,rolebindings,\
+                 clusterroles,clusterrolebindings,validatingadmissionpolicies,validatingadmissionpolicybindings";
+    eventually_equal(|| run(&format!("kubectl get {kinds} {ours} -o name")), &kept.join("\n"));
+}
+
+fn count_the_exporters_objects() -> usize {
+    EXPORTERS_OBJECTS.into_iter().filter(|object| exists(object)).count()
 }
 
 #[test]
@@ -78,9 +86,9 @@ fn install_upgrade_uninstall_and_install_again() {
     let mut watch = NodeWatch::start();
     release::uninstall();
     assert!(!exists("kepler kepler"));
-    assert_eq!(EXPORTERS_OBJECTS.map(exists), [false; 6]);
-    assert_nothing_of_the_release_is_left();
-    assert_eq!(run("kubectl get -f crds -o name").lines().count(), 5);
+    assert_eq!(count_the_exporters_objects(), 0);
+    assert_the_release_leaves_only(&[]);
+    assert_eq!(run("kubectl get -f crds -o name").lines().count(), 6);
     assert!(exists("-n default nodefeature users"));
 
     println!("install again, from a package outside the checkout and into a new namespace");
@@ -114,31 +122,56 @@ fn an_install_brings_older_crds_up_to_date() {
 #[test]
 #[ignore = "needs a cluster; run hack/test"]
 fn the_users_own_resources_outlive_the_release_and_can_be_deleted_without_it() {
-    release::deploy("--set exporter.enabled=false");
+    release::deploy("--set exporter.enabled=false,power.namespace=nodewise");
     eventually_equal(|| exists("kepler kepler"), &false);
     let users = (Temporary::new("kepler kepler"), Temporary::new("keplerinternal users"));
     apply_kepler("kepler");
     apply_internal("users", "nodewise");
     let uid = get("kepler kepler")["metadata"]["uid"].take();
-    release::deploy_defaults();
+    release::deploy("--set power.kind=PowerMonitor,power.namespace=nodewise");
+    assert!(!exists("powermonitor power-monitor"), "the chart's resource gives way to the user's of either kind");
+    wait_for_condition("kepler kepler", "Available", "True DaemonSetReady");
     wait_for_condition("keplerinternal users", "Available", "True DaemonSetReady");
 
     release::uninstall();
-    assert_nothing_of_the_release_is_left();
+    assert_the_release_leaves_only(&EXPORTERS_ROLES);
     assert_eq!(get("kepler kepler")["metadata"]["uid"], uid);
-    assert_eq!(EXPORTERS_OBJECTS.map(exists), [true; 6]);
+    assert_eq!(count_the_exporters_objects(), EXPORTERS_OBJECTS.len());
 
     drop(users);
-    eventually_equal(|| EXPORTERS_OBJECTS.map(exists), &[false; 6]);
+    eventually_equal(count_the_exporters_objects, &0);
 }
 
 #[test]
 #[ignore = "needs a cluster; run hack/test"]
-fn an_upgrade_that_turns_everything_off_leaves_no_finalizer_and_keeps_the_labels() {
+fn upgrades_that_switch_the_kind_and_turn_everything_off_keep_the_labels_and_the_users_secret() {
     release::deploy_defaults();
     let mut watch = NodeWatch::start();
+    let _namespace = Temporary::new("namespace power-monitor");
+
+    println!("the chart's Kepler does not give way to a PowerMonitor that came later");
+    let users = Temporary::new("powermonitor power-monitor");
+    let api = "kepler.system.sustainable.computing.io/v1alpha1";
+    let spec = json!({"kepler": {"deployment": {"nodeSelector": {"nowhere": "at-all"}}}});
+    let metadata = json!({"name": "power-monitor"});
+    apply(&json!({"apiVersion": api, "kind": "PowerMonitor", "metadata": metadata, "spec": spec}).to_string());
+    assert!(release::try_deploy("charts/nodewise", "--dry-run=server").unwrap().contains("\nkind: Kepler\n"));
+    drop(users);
+    eventually_equal(|| exists("keplerinternal power-monitor"), &false);
+
+    println!("switch");
+    release::deploy("--set power.kind=PowerMonitor");
+    wait_for_condition("powermonitor power-monitor", "Available", "True DaemonSetReady");
+    eventually_equal(|| get("powermonitor power-monitor")["status"]["namespace"].take(), &json!("power-monitor"));
+    eventually_equal(|| exists("kepler kepler") || exists("-n nodewise daemonset kepler"), &false);
+    run("kubectl -n power-monitor create secret generic users");
+
+    println!("turn everything off");
     release::deploy("--set operator.enabled=false,master.enabled=false,worker.enabled=false");
-    assert_nothing_of_the_release_is_left();
-    assert_eq!(EXPORTERS_OBJECTS.map(exists), [false; 6]);
+    assert_the_release_leaves_only(&[]);
+    assert_eq!(run("kubectl get keplerinternals -o name"), "");
+    eventually_equal(|| exists("-n power-monitor daemonset power-monitor"), &false);
+    assert_eq!(get("namespace power-monitor")["status"]["phase"], "Active");
+    assert!(exists("-n power-monitor secret users"));
     watch.assert_no_change();
 }
