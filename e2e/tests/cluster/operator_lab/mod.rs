@@ -1,0 +1,14 @@
+//! The operator's binary, with the chart's rights, against made-up Nodes. `hack/test` gives these a cluster that has a
+//! real control plane and no release.
+
+mod facades;
+mod lab;
+mod optional;
+mod peer;
+mod process;
+mod public_data;
+mod quiet;
+mod recovery;
+mod resources;
+mod takeover;
+mod tap;

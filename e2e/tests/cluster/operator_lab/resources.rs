@@ -1,0 +1,104 @@
+//! The operator's custom resources, and their conditions.
+
+use std::fmt::Debug;
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+
+use crate::support::{attempt, run_with};
+
+pub const GROUP: &str = "kepler.system.sustainable.computing.io";
+pub const KEPLER: &str = "kepler kepler";
+pub const POWER_MONITOR: &str = "powermonitor power-monitor";
+
+pub fn resource(kind: &str, name: &str, spec: &Value) -> Value {
+    json!({"apiVersion": format!("{GROUP}/v1alpha1"), "kind": kind, "metadata": {"name": name}, "spec": spec})
+}
+
+/// For the Node `a`.
+pub fn kepler() -> Value {
+    resource("Kepler", "kepler", &json!({"exporter": {"deployment": {"nodeSelector": {"pool": "a"}}}}))
+}
+
+/// For the Node `b`.
+pub fn power_monitor() -> Value {
+    resource("PowerMonitor", "power-monitor", &json!({"kepler": {"deployment": {"nodeSelector": {"pool": "b"}}}}))
+}
+
+#[track_caller]
+pub fn create(objects: &[Value]) {
+    run_with("kubectl create -f -", &json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string());
+}
+
+/// A JSON patch of one step.
+#[track_caller]
+pub fn edit(what: &str, operation: &str, path: &str, value: &Value) {
+    let steps = json!([{"op": operation, "path": path, "value": value}]);
+    run_with(&format!("kubectl patch {what} --type json --patch-file /dev/stdin"), &steps.to_string());
+}
+
+pub fn fetch(what: &str) -> Result<Value, String> {
+    Ok(serde_json::from_str(&attempt(&format!("kubectl get {what} -o json"), "")?).unwrap())
+}
+
+pub fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// Tries until `check` passes. Nothing here waits for a kubelet, so it tries more often and for less long than
+/// `eventually`, and what only a periodic pass would mend counts as a failure.
+#[track_caller]
+pub fn soon<T>(mut check: impl FnMut() -> Result<T, String>) -> T {
+    let start = Instant::now();
+    loop {
+        match check() {
+            Ok(found) => return found,
+            Err(complaint) => assert!(start.elapsed() < Duration::from_secs(50), "{complaint}"),
+        }
+        std::thread::sleep(Duration::from_millis(50));
+    }
+}
+
+pub fn equal<T: PartialEq + Debug>(found: &T, wanted: &T) -> Result<(), String> {
+    (found == wanted).then_some(()).ok_or_else(|| format!("{found:?} is not {wanted:?}"))
+}
+
+/// Waits until the object has this value at a JSON pointer, where null stands for none. Gives the object.
+#[track_caller]
+pub fn wait_for_field(what: &str, path: &str, wanted: &Value) -> Value {
+    soon(|| {
+        let object = fetch(what)?;
+        equal(object.pointer(path).unwrap_or(&Value::Null), wanted)
+            .map_err(|error| format!("{what}{path}: {error}"))?;
+        Ok(object)
+    })
+}
+
+/// The condition, if it speaks of the present generation and is as in `Reconciled=True ReconcileSuccess`.
+pub fn condition(what: &str, wanted: &str) -> Result<Value, String> {
+    let object = fetch(what)?;
+    let conditions = &object["status"]["conditions"];
+    let found = items(conditions).iter().find(|condition| {
+        let [type_, status, reason] = ["type", "status", "reason"].map(|field| condition[field].as_str().unwrap());
+        format!("{type_}={status} {reason}") == wanted
+            && condition["observedGeneration"] == object["metadata"]["generation"]
+    });
+    found.cloned().ok_or_else(|| format!("{what} is not {wanted}: {conditions:#}"))
+}
+
+/// Waits for a [`condition`], and gives its message.
+#[track_caller]
+pub fn wait_for(what: &str, wanted: &str) -> String {
+    soon(|| condition(what, wanted))["message"].as_str().unwrap().to_owned()
+}
+
+#[track_caller]
+pub fn wait_until_reconciled(what: &str) {
+    wait_for(what, "Reconciled=True ReconcileSuccess");
+}
+
+#[track_caller]
+pub fn assert_says(message: &str, words: &str) {
+    println!("{message}");
+    assert!(message.contains(words), "the message lacks: {words}");
+}
