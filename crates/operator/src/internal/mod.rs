@@ -1,131 +1,111 @@
-//! The controller of `KeplerInternal`: deploys the exporter, and reports on it.
+//! `KeplerInternal`: deploys each exporter, removes it, and reports on it.
 
-pub mod access;
-pub mod objects;
+mod credentials;
+mod deploy;
+mod diagnosis;
+mod inputs;
+mod inventory;
+mod shared;
 
-use std::sync::Arc;
-use std::time::Duration;
+use kube::ResourceExt;
+use kube::api::DynamicObject;
 
-use k8s_openapi::NamespaceResourceScope;
-use k8s_openapi::api::apps::v1::DaemonSet;
-use k8s_openapi::api::core::v1::{Event, Service, ServiceAccount};
-use kube::api::ListParams;
-use kube::runtime::controller::Action;
-use kube::{Api, Client, ResourceExt};
-use nodewise_api_kepler::KeplerInternal;
-use nodewise_runtime::cluster::call;
+use self::deploy::Deployment;
+pub use self::diagnosis::Diagnoses;
+use self::inventory::Inventory;
+pub use self::shared::ROLES;
+use self::shared::Shared;
+use crate::cluster::{Cluster, Kind, is_going, keeps_dependents};
+use crate::error::{Error, Failure};
+use crate::objects::Exporter;
+use crate::run::Surroundings;
+use crate::status::{self, Report, Rollout};
+use crate::takeover;
 
-use crate::conditions::{Report, Verdict, lacks_pods, refusal_message};
-use crate::context::{self, Context, Error, Kind, apply, delete, is_owned_by, keeps_dependents, set_finalizer};
+struct Pass<'a> {
+    cluster: &'a mut Cluster,
+    around: &'a Surroundings<'a>,
+    inventory: Inventory,
+    shared: Shared,
+    diagnoses: &'a mut Diagnoses,
+}
 
-/// Events are not watched, so while pods are missing we ask this often why.
-const MISSING_PODS_RECHECK: Duration = Duration::from_secs(10);
+/// Passes over those of `all` that `is_due` accepts, and gives the errors that cost one of them each.
+pub async fn reconcile_all(
+    cluster: &mut Cluster,
+    around: &Surroundings<'_>,
+    all: &[DynamicObject],
+    is_due: impl Fn(&DynamicObject) -> bool,
+    diagnoses: &mut Diagnoses,
+) -> Result<Vec<Error>, Error> {
+    diagnoses.keep_only(all);
+    let inventory = if all.is_empty() { Inventory::default() } else { Inventory::read(cluster, around).await? };
+    let shared = Shared::reconcile(cluster, around, all).await;
+    let mut pass = Pass { cluster, around, inventory, shared, diagnoses };
+    let mut errors = Vec::new();
+    for internal in all.iter().filter(|internal| is_due(internal)) {
+        errors.extend(pass.reconcile(internal.clone()).await.err());
+    }
+    errors.extend(pass.shared.into_errors());
+    Ok(errors)
+}
 
-/// `all` is every KeplerInternal, this one included.
-pub async fn reconcile(
-    internal: &KeplerInternal,
-    all: &[Arc<KeplerInternal>],
-    context: &Context,
-) -> Result<Action, Error> {
-    let (client, name) = (&context.client, internal.name_any());
-    let internals = Api::<KeplerInternal>::all(client.clone());
-    if internal.metadata.deletion_timestamp.is_some() {
+impl Pass<'_> {
+    async fn reconcile(&mut self, mut internal: DynamicObject) -> Result<(), Error> {
+        let mut failure = Failure::default();
+        let report = if is_going(&internal) {
+            if failure.note(self.release(&mut internal).await).is_some() {
+                return Ok(());
+            }
+            None
+        } else {
+            self.cluster.set_finalizer(Kind::KeplerInternal, &mut internal, true).await?;
+            match failure.note(Exporter::new(&internal, &self.around.platform)) {
+                Some(exporter) => Some(self.deploy(&internal, &exporter, &mut failure).await),
+                None => None,
+            }
+        };
+        if !failure.error().is_some_and(Error::is_conflict) {
+            let refusal = || failure.error().map(|error| Report::refused("ReconcileError", &error.to_string()));
+            if let Some(report) = report.or_else(refusal) {
+                status::publish(self.cluster, Kind::KeplerInternal, &internal, report).await?;
+            }
+        }
+        failure.into_result()
+    }
+
+    async fn release(&mut self, internal: &mut DynamicObject) -> Result<(), Error> {
         if !keeps_dependents(internal) {
-            for namespace in &context.settings.namespaces {
-                remove(internal, namespace, client).await?;
-            }
-            access::reconcile(all, context).await?;
+            self.around.namespaces.check_unowned_by(internal)?;
+            self.inventory.prune(self.cluster, internal, |_| false).await?;
+            takeover::revoke_rights(self.cluster, &internal.name_any()).await?;
         }
-        set_finalizer(&internals, internal, false).await?;
-        return Ok(Action::await_change());
+        self.cluster.set_finalizer(Kind::KeplerInternal, internal, false).await
     }
 
-    set_finalizer(&internals, internal, true).await?;
-    let deployed = deploy(internal, all, context).await;
-    let mut action = Action::await_change();
-    let report = match &deployed {
-        Ok(daemon_set) => {
-            let mut report = Report::of_pass(None, Some(daemon_set));
-            if lacks_pods(daemon_set) {
-                action = Action::requeue(MISSING_PODS_RECHECK);
-                report.available.message = refusal(daemon_set, client).await.unwrap_or(report.available.message);
-            }
-            report
+    async fn deploy(&mut self, internal: &DynamicObject, exporter: &Exporter, failure: &mut Failure) -> Report {
+        let (cluster, inventory, around) = (&mut *self.cluster, &mut self.inventory, self.around);
+        let outcome = Deployment::new(cluster, inventory, around, exporter, failure).run(internal).await;
+        failure.note(around.namespaces.check_unowned_by(internal));
+        failure.note(self.shared.check(exporter));
+
+        // After a failure, an exporter from an earlier pass may still be running.
+        let daemon_set =
+            inventory.get(&exporter.key(Kind::DaemonSet)).filter(|found| crate::objects::is_for(found, &exporter.name));
+        let mut report = Report::of_pass(failure.error(), daemon_set.map(Rollout::of), exporter.namespace());
+        if let (Some(daemon_set), None) = (daemon_set, failure.error())
+            && let Some(why) = self.diagnoses.explain(cluster, exporter, daemon_set).await
+        {
+            report.available = report.available.explained(&why);
         }
-        Err(error) => failure_report(internal, error, client).await,
-    };
-    let status = report.into_status(
-        internal.status.as_ref().map(|status| &status.common),
-        internal.metadata.generation,
-        &context::now(),
-    );
-    context::set_status(&internals, &name, internal.status.as_ref().map(|status| &status.common), &status).await?;
-    deployed.map(|_| action)
-}
-
-async fn deploy(internal: &KeplerInternal, all: &[Arc<KeplerInternal>], context: &Context) -> Result<DaemonSet, Error> {
-    let (client, namespace) = (&context.client, &internal.spec.exporter.deployment.namespace);
-    // An exporter that is left in an earlier namespace would bill every node twice.
-    for other in context.settings.namespaces.iter().filter(|other| *other != namespace) {
-        remove(internal, other, client).await?;
+        if let (false, None) = (outcome.unknown_keys.is_empty(), failure.error()) {
+            let keys = outcome.unknown_keys.join(", ");
+            report.reconciled =
+                report.reconciled.explained(&format!("These config keys are unknown, and left out: {keys}"));
+        }
+        if report.is_rolled_out() {
+            failure.note(takeover::revoke_rights(cluster, &exporter.name).await);
+        }
+        Report { monitored: outcome.monitored, objects: inventory.names(internal), ..report }
     }
-    access::reconcile(all, context).await?;
-    if !context.settings.namespaces.contains(namespace) {
-        return Err(Error::Namespace(namespace.clone()));
-    }
-    let (account, service) = (objects::service_account(internal), objects::service(internal));
-    apply(&Api::namespaced(client.clone(), namespace), &account, |found| objects::is_for(found, internal)).await?;
-    apply(&Api::namespaced(client.clone(), namespace), &service, |found| objects::is_for(found, internal)).await?;
-    let daemon_set = objects::daemon_set(internal, &context.settings);
-    apply(&Api::namespaced(client.clone(), namespace), &daemon_set, |found| objects::is_for(found, internal)).await
-}
-
-/// Our rights in a namespace go when it is deleted, and then so has everything in it.
-async fn remove(internal: &KeplerInternal, namespace: &str, client: &Client) -> Result<(), Error> {
-    let removal = async {
-        remove_one::<DaemonSet>(internal, namespace, client).await?;
-        remove_one::<Service>(internal, namespace, client).await?;
-        remove_one::<ServiceAccount>(internal, namespace, client).await
-    };
-    match removal.await {
-        Err(Error::Call { cause, .. }) if cause.is_forbidden() => Ok(()),
-        result => result,
-    }
-}
-
-async fn remove_one<K>(internal: &KeplerInternal, namespace: &str, client: &Client) -> Result<(), Error>
-where
-    K: Kind<Scope = NamespaceResourceScope>,
-{
-    let api = Api::<K>::namespaced(client.clone(), namespace);
-    delete(&api, &internal.name_any(), |found| is_owned_by(found, internal)).await.map(drop)
-}
-
-/// An exporter from an earlier pass may still be running.
-async fn failure_report(internal: &KeplerInternal, error: &Error, client: &Client) -> Report {
-    let daemon_sets = Api::<DaemonSet>::namespaced(client.clone(), &internal.spec.exporter.deployment.namespace);
-    let found = match error {
-        Error::Namespace(_) => Ok(None),
-        _ => context::get(&daemon_sets, &internal.name_any()).await,
-    };
-    let message = error.to_string();
-    match found {
-        Ok(found) => Report::of_pass(Some(&message), found.filter(|found| objects::is_for(found, internal)).as_ref()),
-        Err(unreadable) => Report {
-            available: Verdict::new("Unknown", "DaemonSetError", &unreadable.to_string()),
-            ..Report::of_pass(Some(&message), None)
-        },
-    }
-}
-
-/// Why the API server last refused the DaemonSet a pod, if it did and we can find out.
-async fn refusal(daemon_set: &DaemonSet, client: &Client) -> Option<String> {
-    let namespace = daemon_set.namespace()?;
-    let params = ListParams::default().fields(&format!("involvedObject.uid={}", daemon_set.uid()?)).limit(500);
-    let events = call(Api::<Event>::namespaced(client.clone(), &namespace).list(&params)).await.ok()?;
-    let about_creation =
-        events.into_iter().filter(|event| matches!(event.reason.as_deref(), Some("FailedCreate" | "SuccessfulCreate")));
-    let latest = about_creation.max_by_key(|event| (event.last_timestamp.clone(), event.reason.clone()))?;
-    (latest.reason.as_deref() == Some("FailedCreate"))
-        .then(|| refusal_message(&namespace, &latest.message.unwrap_or_default()))
 }

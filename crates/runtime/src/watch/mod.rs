@@ -44,6 +44,16 @@ where
     follow(api, config, Need::Optional)
 }
 
+/// Yields when the watch has begun, and whenever the objects may have changed. `resources` names them in the log.
+pub fn changes<K>(api: Api<K>, config: watcher::Config, resources: String) -> impl Stream<Item = ()> + Send + Unpin
+where
+    K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
+{
+    let updates = persist(resources, Need::Optional, move || watcher(api.clone(), config.clone()).boxed());
+    let is_news = |update: &Update<K>| !matches!(update, Update::Event(Event::Init | Event::InitApply(_)));
+    updates.filter_map(move |update| std::future::ready(is_news(&update).then_some(()))).boxed()
+}
+
 /// What [`watch_or_tell`] yields.
 #[derive(Debug)]
 pub enum Update<K> {
@@ -104,7 +114,7 @@ where
 }
 
 /// Logs why a watch on `resources` broke. An expired resource version is routine, and only causes a new list.
-pub fn report_watch_error(resources: &str, error: &watcher::Error) {
+fn report_watch_error(resources: &str, error: &watcher::Error) {
     if matches!(error, watcher::Error::WatchError(status) if status.code == 410) {
         tracing::debug!(resources, "the watch expired; listing again");
     } else if matches!(error, watcher::Error::InitialListFailed(kube::Error::Api(status)) if status.code == 404) {

@@ -1,0 +1,144 @@
+//! The loop. There are only ever a few resources, so any change leads to one pass over all of them.
+
+use std::time::Duration;
+
+use kube::api::DynamicObject;
+use kube::{Client, ResourceExt};
+use nodewise_runtime::cluster::retry_delay;
+use nodewise_runtime::http::Readiness;
+use nodewise_runtime::metrics::Metrics;
+use prometheus::IntCounter;
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::args::Settings;
+use crate::cluster::{Cluster, Kind, Watches};
+use crate::error::Error;
+use crate::internal::Diagnoses;
+use crate::platform::Platform;
+use crate::status::events;
+use crate::takeover::Namespaces;
+use crate::{facade, internal, rival};
+
+pub const LONGEST_RETRY: Duration = Duration::from_secs(10);
+/// For a kind that an aggregated server begins to serve, of which no watch tells.
+const LONGEST_REST: Duration = Duration::from_hours(1);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+
+pub struct Counters {
+    passes: IntCounter,
+    failures: IntCounter,
+}
+
+impl Counters {
+    pub fn new(metrics: &Metrics) -> prometheus::Result<Self> {
+        Ok(Self {
+            passes: metrics.counter("nodewise_operator_reconciles_total", "Passes over the resources.")?,
+            failures: metrics.counter("nodewise_operator_reconcile_errors_total", "Passes in which a call failed.")?,
+        })
+    }
+}
+
+/// What holds for every resource in one pass.
+pub struct Surroundings<'a> {
+    pub settings: &'a Settings,
+    pub platform: Platform,
+    pub namespaces: Namespaces,
+}
+
+struct Operator<'a> {
+    cluster: Cluster,
+    settings: &'a Settings,
+    diagnoses: Diagnoses,
+    rival: Option<String>,
+}
+
+pub async fn run(client: &Client, settings: &Settings, counters: &Counters, readiness: &Readiness) -> ! {
+    let mut watches = Watches::new(client.clone());
+    let mut operator =
+        Operator { cluster: Cluster::new(client.clone()), settings, diagnoses: Diagnoses::default(), rival: None };
+    let mut failures_in_a_row = 0_u32;
+    loop {
+        let start = Instant::now();
+        let outcome = Box::pin(operator.pass()).await;
+        let triggers = operator.cluster.end_pass();
+        counters.passes.inc();
+        watches.start(&triggers.changes_to);
+        if outcome.is_ok() {
+            watches.stop_all_but(&triggers.changes_to);
+            readiness.set_ready();
+        }
+
+        let mut errors = outcome.unwrap_or_else(|error| vec![error]);
+        errors.retain(Error::needs_retry);
+        failures_in_a_row = if errors.is_empty() { 0 } else { failures_in_a_row.saturating_add(1) };
+        let retry = (!errors.is_empty()).then(|| retry_delay(failures_in_a_row).min(LONGEST_RETRY));
+        errors.retain(|error| !error.is_conflict());
+        counters.failures.inc_by((!errors.is_empty()).into());
+        for error in errors {
+            tracing::warn!(%error, "a pass failed; trying again");
+        }
+
+        // A rollout changes the DaemonSet's status several times for each node.
+        sleep(start.elapsed().clamp(SHORTEST_PAUSE, LONGEST_PAUSE)).await;
+        let rest = [retry, triggers.after].into_iter().flatten().fold(LONGEST_REST, Duration::min);
+        timeout(rest, watches.changed()).await.ok();
+    }
+}
+
+impl Operator<'_> {
+    /// Gives the errors that cost one resource each. Its own error is one that kept it from all of them.
+    async fn pass(&mut self) -> Result<Vec<Error>, Error> {
+        let rival = rival::find(&mut self.cluster).await?;
+        if rival.is_some() && rival == self.rival {
+            return Ok(Vec::new());
+        }
+        let cluster = &mut self.cluster;
+        let mut facades = Vec::new();
+        for kind in [Kind::Kepler, Kind::PowerMonitor] {
+            facades.extend(cluster.list(&kind.all()).await?.into_iter().map(|object| (kind, object)));
+        }
+        self.rival = rival;
+        if let Some(namespace) = &self.rival {
+            stand_by(cluster, &facades, namespace).await;
+            return Ok(Vec::new());
+        }
+
+        let platform = Platform::discover(cluster).await?;
+        let internals = cluster.list(&Kind::KeplerInternal.all()).await?;
+        let mut upstreams = Vec::new();
+        if platform.serves(Kind::PowerMonitorInternal) {
+            upstreams = cluster.list(&Kind::PowerMonitorInternal.all()).await?;
+        }
+        let namespaces = Namespaces::free(cluster, &internals.iter().chain(&upstreams).collect::<Vec<_>>()).await?;
+        let around = Surroundings { settings: self.settings, platform, namespaces };
+
+        let mut errors = Vec::new();
+        // We do not serve this kind, so nothing else would take the finalizer off.
+        for upstream in upstreams.iter_mut().filter(|upstream| around.namespaces.check_unowned_by(upstream).is_ok()) {
+            errors.extend(cluster.set_finalizer(Kind::PowerMonitorInternal, upstream, false).await.err());
+        }
+        errors.extend(facade::reconcile_all(cluster, &around, facades, &internals, &upstreams).await);
+
+        // One that has just changed was not considered when the Namespaces were read. Its watch brings another pass.
+        let now = cluster.list(&Kind::KeplerInternal.all()).await?;
+        let specs = |objects: &[DynamicObject]| -> Vec<_> {
+            objects.iter().map(|object| (object.uid(), object.metadata.generation)).collect()
+        };
+        let changed: Vec<_> = specs(&now).into_iter().filter(|spec| !specs(&internals).contains(spec)).collect();
+        let is_settled = |object: &DynamicObject| !changed.iter().any(|(uid, _)| *uid == object.metadata.uid);
+        errors.extend(internal::reconcile_all(cluster, &around, &now, is_settled, &mut self.diagnoses).await?);
+        Ok(errors)
+    }
+}
+
+async fn stand_by(cluster: &Cluster, facades: &[(Kind, DynamicObject)], namespace: &str) {
+    let message = format!(
+        "Another operator holds the Lease {namespace}/{}, so Nodewise's changes nothing until that one is stopped",
+        rival::LEASE_NAME
+    );
+    tracing::warn!("{message}");
+    for (kind, facade) in facades {
+        events::emit(cluster, *kind, facade, events::WARNING, "RivalOperator", &message).await;
+    }
+}
