@@ -57,9 +57,9 @@ impl Watches {
             None => Api::all_with(client, &resource),
         };
         let config = watcher::Config::default().labels(&query.labels).fields(&query.fields);
-        let (mut changes, changed) = (changes(api, config, query.to_string()), Arc::clone(&self.changed));
+        let (mut events, changed) = (changes(api, config, query.to_string()), Arc::clone(&self.changed));
         let task = tokio::spawn(async move {
-            while changes.next().await.is_some() {
+            while events.next().await.is_some() {
                 changed.notify_one();
             }
         });

@@ -96,12 +96,12 @@ pub async fn token(
     exporter: &Exporter,
     account: &DynamicObject,
     live: Option<&DynamicObject>,
-    life: Duration,
+    lifetime: Duration,
 ) -> Result<Wanted, Error> {
     let (uid, now) = (account.uid().unwrap_or_default(), Timestamp::now());
     let issued = match Issued::kept(live, &[openshift::TOKEN_KEY], &uid, now) {
         Some(kept) => kept,
-        None => request_token(cluster, exporter, life, now).await?,
+        None => request_token(cluster, exporter, lifetime, now).await?,
     };
     cluster.recheck_in(issued.renew_at.duration_since(now).unsigned_abs());
     Ok(issued.fill(exporter.object(openshift::token_secret(exporter), json!({})), &uid))
@@ -110,7 +110,7 @@ pub async fn token(
 async fn request_token(
     cluster: &Cluster,
     exporter: &Exporter,
-    life: Duration,
+    lifetime: Duration,
     now: Timestamp,
 ) -> Result<Issued, Error> {
     let account = openshift::prometheus_account();
@@ -118,7 +118,7 @@ async fn request_token(
         Api::<ServiceAccount>::namespaced(cluster.client.clone(), account.namespace.as_deref().unwrap_or_default());
     let spec = TokenRequestSpec {
         audiences: vec![exporter.host_name()],
-        expiration_seconds: life.as_secs().try_into().ok(),
+        expiration_seconds: lifetime.as_secs().try_into().ok(),
         bound_object_ref: None,
     };
     let request = TokenRequest { spec, ..TokenRequest::default() };

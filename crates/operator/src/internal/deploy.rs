@@ -123,7 +123,7 @@ impl<'a> Deployment<'a> {
 
         let live = self.inventory.get(&exporter.key(Kind::DaemonSet));
         let daemon_set = daemon_set::build(exporter, self.around.settings, &config, &secrets, live);
-        self.apply(&config.config_map).await?;
+        self.apply(&config.object).await?;
         self.apply(&daemon_set).await?;
         self.outcome.unknown_keys = config.unknown_keys;
         Ok(())
@@ -177,8 +177,8 @@ impl<'a> Deployment<'a> {
         if live.as_ref().is_some_and(|live| !is_for(live, &exporter.name)) {
             return Err(Error::Foreign(key));
         }
-        let life = self.around.settings.token_life;
-        let token = credentials::token(self.cluster, exporter, account, live.as_ref(), life).await?;
+        let lifetime = self.around.settings.token_life;
+        let token = credentials::token(self.cluster, exporter, account, live.as_ref(), lifetime).await?;
         self.apply(&token).await?;
         self.apply(&openshift::authority(exporter)).await.map(drop)
     }

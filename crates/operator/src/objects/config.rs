@@ -16,9 +16,9 @@ pub const REDFISH_KEY: &str = "redfish.csv";
 const WEB_KEY: &str = "web.yaml";
 
 pub struct Config {
-    pub config_map: Wanted,
+    pub object: Wanted,
     /// The user's own web config may ask for TLS, or a client certificate, which a probe could not know or give.
-    pub has_users_web_config: bool,
+    pub has_users_web_file: bool,
     pub unknown_keys: Vec<String>,
 }
 
@@ -33,8 +33,8 @@ pub fn build(exporter: &Exporter, layers: &[(&str, &str)]) -> Result<Config, Err
                 .into();
     }
     Ok(Config {
-        config_map: exporter.object(exporter.key(Kind::ConfigMap), json!({"data": data})),
-        has_users_web_config: !exporter.is_protected() && given(&merged.file.web.config_file).is_some(),
+        object: exporter.object(exporter.key(Kind::ConfigMap), json!({"data": data})),
+        has_users_web_file: !exporter.is_protected() && given(&merged.file.web.config_file).is_some(),
         unknown_keys: merged.unknown_keys,
     })
 }

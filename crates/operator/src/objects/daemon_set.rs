@@ -98,7 +98,7 @@ fn digests(config: &Config, mounts: &[Mount], secrets: &Secrets, live: Option<&D
     let earlier = live.and_then(|live| live.data["spec"]["template"]["metadata"]["annotations"][DIGESTS].as_str());
     let earlier: BTreeMap<String, String> =
         earlier.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
-    let mut digests = BTreeMap::from([("config".to_owned(), short_digest(&config.config_map.body))]);
+    let mut digests = BTreeMap::from([("config".to_owned(), short_digest(&config.object.body))]);
     for mount in mounts {
         let key = format!("secret/{}", mount.secret);
         // With the UID, someone who may read only pods cannot test guesses of a password.
@@ -115,7 +115,7 @@ fn container(exporter: &Exporter, settings: &Settings, config: &Config, mounts: 
     let (port, port_name) = (deployment.common.port, exporter.scheme());
     let probe = |path: &str, period: u32, failures: u32| {
         let mut probe = json!({"periodSeconds": period, "timeoutSeconds": 5, "failureThreshold": failures});
-        if config.has_users_web_config {
+        if config.has_users_web_file {
             probe["tcpSocket"] = json!({"port": port_name});
         } else {
             probe["httpGet"] = json!({"path": path, "port": port_name, "scheme": port_name.to_uppercase()});

@@ -25,7 +25,7 @@ fn pod(spec: Value, layer: &str) -> Value {
 
 fn file(spec: Value, layer: &str) -> Result<Value, String> {
     let config = config::build(&exporter(spec), &[("layer", layer)]).map_err(|error| error.to_string())?;
-    Ok(serde_yaml::from_str(config.config_map.body["data"][config::KEY].as_str().unwrap()).unwrap())
+    Ok(serde_yaml::from_str(config.object.body["data"][config::KEY].as_str().unwrap()).unwrap())
 }
 
 #[test]
