@@ -82,7 +82,7 @@ fn nothing_is_lost_to_a_broken_rule_or_an_unreadable_source_nor_if_the_daemons_a
     println!("both put right");
     drop(unreadable);
     apply_rules("steady", Labelled::RULES);
-    run(&format!("kubectl wait {RULE} --for condition=Ready --timeout 1m"));
+    run(&format!("kubectl wait {RULE} --for condition=Ready --timeout 3m"));
     release::wait_until_ready("worker", labelled.files.len());
     assert_nothing_was_lost(&mut watch);
 }

@@ -110,8 +110,9 @@ fn neither_a_restart_nor_the_loss_of_a_workers_object_moves_a_label() {
         || get(&format!("-n nodewise nodefeature {}", nodes::names()[0]))["metadata"]["resourceVersion"].take();
     let before = version();
     run("kubectl -n nodewise delete pods -l app.kubernetes.io/name=nodewise");
-    eventually_equal(|| release::pods("master").len(), &1);
-    run("kubectl -n nodewise wait pods -l app.kubernetes.io/name=nodewise --for condition=Ready --timeout 3m");
+    for (component, count) in [("master", 1), ("operator", 1), ("worker", nodes::names().len())] {
+        release::wait_until_ready(component, count);
+    }
 
     assert!(release::metrics(&release::pods("master")[0]).contains("\nnfd_master_node_updates_total 0"));
     assert_eq!(version(), before, "a new worker found nothing to write");

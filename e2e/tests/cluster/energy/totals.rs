@@ -61,6 +61,8 @@ pub fn run_short_jobs() -> (Prometheus, f64) {
             (served("nodewise_workload", "brand-new"), sum(&served("nodewise_namespace", "brand-new")));
         let names: BTreeSet<_> = of_jobs
             .iter()
+            // A total shows zero at first, and one node may still be at that when the other is done.
+            .filter(|(_, joules)| *joules > 0.0)
             .filter_map(|(series, _)| series.split(r#""Job",workload_name=""#).nth(1)?.split('"').next())
             .collect();
         let is_whole = names.len() == JOBS && total > 0.0 && (sum(&of_jobs) - total).abs() < 1e-4;

@@ -206,7 +206,10 @@ impl Master {
         eventually_equal(has_probe, &true);
         run("kubectl -n lab delete nodefeature probe --wait=false");
         eventually_equal(has_probe, &false);
-        self.metric("nfd_master_node_updates_total") - 2
+        // A write is counted only once its answer is back.
+        eventually(|| {
+            self.metric("nfd_master_node_updates_total").checked_sub(2).ok_or("a write is not counted".into())
+        })
     }
 }
 

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::lab::{self, API, Master, events, state, wait_for};
 use crate::public_data::data;
 use crate::support::features::{apply_rules, node_feature};
-use crate::support::{apply, eventually, eventually_equal, exists, get, patch, run, run_with};
+use crate::support::{apply, attempt, eventually, eventually_equal, exists, get, patch, run, run_with};
 
 /// Node N has N cards.
 fn cards(number: usize) -> String {
@@ -65,6 +65,16 @@ fn rules_give_everything_repair_it_and_take_back_only_their_own() {
     assert_eq!(state("n2"), foreign);
 }
 
+/// `kubectl taint` writes back the whole list as it read it, and so would itself lose a taint that came meanwhile.
+fn try_to_remove_taint(node: &str, key: &str) {
+    let taints = get(&format!("node {node}"))["spec"]["taints"].take();
+    if let Some(index) = taints.as_array().unwrap().iter().position(|taint| taint["key"] == key) {
+        let path = format!("/spec/taints/{index}");
+        let remove = json!([{"op": "test", "path": path, "value": taints[index]}, {"op": "remove", "path": path}]);
+        let _ = attempt(&format!("kubectl patch node {node} --type json --patch-file /dev/stdin"), &remove.to_string());
+    }
+}
+
 #[test]
 #[ignore = "needs a cluster; run hack/test"]
 fn taints_that_others_add_meanwhile_are_never_lost() {
@@ -77,7 +87,7 @@ fn taints_that_others_add_meanwhile_are_never_lost() {
     let rounds = (0..ROUNDS).map(|round| {
         let taint = json!({"key": format!("example.com/t{round}"), "effect": "NoSchedule"});
         std::thread::spawn(move || {
-            let _ = crate::support::attempt("kubectl taint node n0 example.com/ours-", "");
+            try_to_remove_taint("n0", "example.com/ours");
             let add = json!([{"op": "add", "path": "/spec/taints/-", "value": taint}]).to_string();
             run_with("kubectl patch node n0 --type json --patch-file /dev/stdin", &add);
         })
@@ -97,7 +107,8 @@ fn a_broken_rule_keeps_what_it_gave(has_status: bool) {
     let uid = get("nfr all")["metadata"]["uid"].take();
     let note = eventually(|| events("RuleFailed", uid.as_str().unwrap()).pop().ok_or("no Event".to_owned()));
     assert!(note.contains("lenght"), "{note}");
-    assert_eq!(get("nfr all")["status"]["errors"][0]["nodes"], if has_status { json!(2) } else { Value::Null });
+    let failing_nodes = if has_status { json!(2) } else { Value::Null };
+    eventually_equal(|| get("nfr all")["status"]["errors"][0]["nodes"].clone(), &failing_nodes);
 
     drop(master);
     // Only the status can tell that this label was not the broken rule's, if its rule goes while no master looks.
@@ -179,5 +190,5 @@ fn node_features_go_with_their_node() {
         &"n0 first".to_owned(),
     );
     assert!(exists("node n0"));
-    assert_eq!(master.metric(r#"nfd_gc_objects_deleted_total{kind="NodeFeature"}"#), 3);
+    eventually_equal(|| master.metric(r#"nfd_gc_objects_deleted_total{kind="NodeFeature"}"#), &3);
 }
