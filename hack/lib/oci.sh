@@ -49,11 +49,13 @@ add_blob() {
 # write_image ROOTFS NAME ARCH SETTINGS ARCHIVE, where SETTINGS are JSON fields that say what to run, and as whom.
 # The archive is an OCI layout, with the manifest.json that `docker load` wants as well.
 write_image() {
-  local rootfs=$1 name=$2 arch=$3 settings=$4 archive=$5 layout layer config manifest content
+  local rootfs=$1 name=$2 arch=$3 settings=$4 archive=$5 layout layer config manifest content effort=-6
+  # An image for tests goes nowhere, so time counts for more than size.
+  [[ ${NODEWISE_BUILD:-} != debug ]] || effort=-1
   layout=$(mktemp -d)
   mkdir -p "$layout/blobs/sha256" "$(dirname "$archive")"
   content=$(reproducible_tar "$rootfs" . | sha256sum | cut -d' ' -f1)
-  layer=$(reproducible_tar "$rootfs" . | gzip --no-name | add_blob "$layout" layer.v1.tar+gzip)
+  layer=$(reproducible_tar "$rootfs" . | gzip --no-name "$effort" | add_blob "$layout" layer.v1.tar+gzip)
   config=$(add_blob "$layout" config.v1+json <<JSON
 {"architecture":"$arch","os":"linux","config":{"Env":["PATH=/usr/bin"],$settings},
  "rootfs":{"type":"layers","diff_ids":["sha256:$content"]}}
@@ -72,7 +74,9 @@ JSON
 [{"RepoTags":["$name"],"Config":"blobs/sha256/${config##*:},"Layers":["blobs/sha256/${layer##*:}]}]
 JSON
   echo '{"imageLayoutVersion":"1.0.0"}' >"$layout/oci-layout"
-  reproducible_tar "$layout" blobs index.json manifest.json oci-layout >"$archive"
+  reproducible_tar "$layout" blobs index.json manifest.json oci-layout >"$archive.$$"
+  # Another run may be loading the old one.
+  mv "$archive.$$" "$archive"
   rm -r "$layout"
 }
 

@@ -22,7 +22,8 @@ COMMANDS
   issue apiserver /CN=apiserver -addext "subjectAltName=IP:$API_ADDRESS,IP:10.96.0.1,DNS:kubernetes.default.svc"
   write_kubeconfig admin /CN=admin/O=system:masters "$LOCAL_STATE/kubeconfig"
 
-  start_daemon etcd --data-dir "$LOCAL_STATE/etcd" --logger zap
+  # Its data is never read again after a restart, and a disk that other clusters keep busy would stall every write.
+  start_daemon etcd --data-dir "$LOCAL_STATE/etcd" --logger zap --unsafe-no-fsync
   start_api_server
 
   for part in kube-controller-manager kube-scheduler; do

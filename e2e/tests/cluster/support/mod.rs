@@ -25,6 +25,8 @@ pub fn attempt(line: &str, input: &str) -> Result<String, String> {
         .arg("400")
         .args(line.split_whitespace())
         .current_dir(repository(""))
+        // kubectl and Helm end at once, and would spend a quarter of their CPU time on collecting garbage.
+        .env("GOGC", "1000")
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
@@ -88,7 +90,8 @@ pub fn eventually<T>(check: impl Fn() -> Result<T, String>) -> T {
             Ok(found) => return found,
             Err(complaint) => assert!(start.elapsed() < Duration::from_mins(3), "{complaint}"),
         }
-        std::thread::sleep(Duration::from_millis(400));
+        // A check costs a tenth of a second of CPU time, which the other lanes need, so a long wait asks less often.
+        std::thread::sleep((start.elapsed() / 8).clamp(Duration::from_millis(300), Duration::from_secs(2)));
     }
 }
 
