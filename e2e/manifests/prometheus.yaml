@@ -1,16 +1,4 @@
-# A Prometheus for the tests, which fill in its targets and interval: Debian's build has no Kubernetes discovery.
-apiVersion: v1
-kind: ConfigMap
-metadata: {name: prometheus, namespace: monitoring}
-data:
-  prometheus.yaml: |
-    scrape_configs:
-      - job_name: power-monitor   # This and the label are what upstream's dashboards select by.
-        scrape_interval: INTERVAL
-        static_configs:
-          - targets: TARGETS
-            labels: {container: kepler}
----
+# A Prometheus for the tests, which make its ConfigMap.
 apiVersion: v1
 kind: Pod
 metadata: {name: prometheus, namespace: monitoring}

@@ -1,4 +1,4 @@
-//! The queries of upstream's dashboards, old and new, in a real Prometheus.
+//! The queries of upstream's dashboards, old and new. `monitoring::live` runs them beside ours.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -6,39 +6,7 @@ use std::fs;
 use serde_json::Value;
 
 use super::data;
-use crate::support::prometheus::{self, query};
-use crate::support::{Temporary, eventually, nodes, run, stock};
-
-/// Every zone but the GPU: Kepler's fake meter, and a fixture of an ACPI meter at 200 W.
-const FIXTURE: [(&str, &str); 4] = [
-    (
-        "dev: {fake-cpu-meter: {enabled: false,",
-        "nodewise: {legacyMetrics: true, sampler: procfs}\n    dev: {fake-cpu-meter: {enabled: true,",
-    ),
-    (
-        "- {name: sysfs, mountPath: /host/sys, readOnly: true}",
-        "- {name: sysfs, mountPath: /host/sys/fs, subPath: fs}\n            - {name: acpi, mountPath: /host/sys/bus/acpi/drivers/power_meter/meter}",
-    ),
-    ("      volumes:\n", "      volumes:\n        - {name: acpi, configMap: {name: kepler}}\n"),
-    ("data:\n  config.yaml:", "data:\n  power1_average: '200000000'\n  config.yaml:"),
-];
-
-/// A process on a node that passes for a virtual machine, until this is dropped.
-struct FakeVm(String);
-
-impl FakeVm {
-    fn start(node: &str) -> Self {
-        nodes::run_in(node, "ln -sf /usr/bin/sha256sum /run/qemu-kvm");
-        nodes::run_in(node, "systemd-run --unit fake-vm --collect --nice 19 /run/qemu-kvm /dev/zero");
-        Self(node.to_owned())
-    }
-}
-
-impl Drop for FakeVm {
-    fn drop(&mut self) {
-        nodes::run_in(&self.0, "systemctl stop fake-vm");
-    }
-}
+use crate::monitoring::queries::{Query, without_grafana_functions};
 
 /// The queries of panels, and those that fill the drop-downs.
 fn collect_queries(part: &Value, queries: &mut BTreeSet<String>) {
@@ -62,45 +30,26 @@ fn as_promql(text: &str) -> String {
     for constant in ["$watt_per_second_to_kWh", "$coal", "$natural_gas", "$petroleum"] {
         text = text.replace(constant, "0.5");
     }
-    let arguments_of = |function| text.strip_prefix(function)?.strip_suffix(')');
-    if let Some((series, label)) = arguments_of("label_values(").and_then(|arguments| arguments.rsplit_once(',')) {
-        return format!("count by ({label}) ({series}) unless on ({label}) vector(1)");
-    }
-    arguments_of("query_result(").unwrap_or(&text).to_owned()
+    without_grafana_functions(&text)
 }
 
-#[test]
-#[ignore = "needs a cluster and NODEWISE_PUBLIC_DATA; run hack/test"]
-fn every_query_on_the_exporters_own_series_has_data() {
-    let mut queries = BTreeSet::new();
+/// All but those that need recording rules which no operator deploys.
+pub fn queries() -> Vec<Query> {
+    let mut texts = BTreeSet::new();
     for directory in ["operator/dashboards-old", "operator/dashboards-new"] {
         let files = fs::read_dir(data(directory)).unwrap().map(|entry| entry.unwrap().path());
         for file in files.filter(|file| file.extension().is_some_and(|extension| extension == "json")) {
-            collect_queries(&serde_json::from_slice(&fs::read(file).unwrap()).unwrap(), &mut queries);
+            collect_queries(&serde_json::from_slice(&fs::read(file).unwrap()).unwrap(), &mut texts);
         }
     }
     // Only the name of a recording rule has a colon, but for the step of a subquery.
-    let (of_rules, queries): (Vec<_>, Vec<_>) =
-        queries.iter().partition(|text| text.replace("[24h:1m]", "").contains(':'));
-    let (of_gpus, queries): (Vec<&String>, Vec<_>) = queries.into_iter().partition(|text| text.contains("_gpu_"));
-    println!("{} queries, besides {} of recording rules and {} of GPUs", queries.len(), of_rules.len(), of_gpus.len());
-    assert!(queries.len() > 50);
+    let needs_other_rules = |text: &&String| !text.contains("kepler:kepler:") && text.replace(":1m]", "").contains(':');
+    let (left_out, texts): (Vec<_>, Vec<_>) = texts.iter().partition(needs_other_rules);
+    println!("{} queries of upstream's, besides {} that need other rules", texts.len(), left_out.len());
+    assert!(texts.len() > 70);
 
-    let (_stock, _vm) = (stock::deploy(&FIXTURE), FakeVm::start(&nodes::names()[0]));
-    let _pods = Temporary::new("-n default -f e2e/manifests/busy.yaml");
-    run("kubectl apply -n default -f e2e/manifests/busy.yaml");
-    let _prometheus = prometheus::start("kepler", "kepler", "5s");
-    for text in queries {
-        let promql = as_promql(text);
-        // The process that the test picks may well be asleep.
-        let is_data = |value: f64| value > 0.0 || text.contains("${process}");
-        eventually(|| {
-            let answer = query(&promql).map_err(|complaint| format!("{promql}: {complaint}"))?;
-            if answer.iter().any(|(_, value)| is_data(*value)) {
-                Ok(())
-            } else {
-                Err(format!("{promql} gives {answer:?}"))
-            }
-        });
-    }
+    // The process that the test picks may well be asleep, and a machine at full load has no idle power.
+    let may_be_zero = |text: &str| text.contains("${process}") || text.contains("kepler_node_cpu_idle");
+    let query = |text: &String| Query { promql: as_promql(text), may_be_zero: may_be_zero(text) };
+    texts.into_iter().map(query).collect()
 }
