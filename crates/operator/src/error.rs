@@ -43,6 +43,11 @@ pub enum Error {
          spec.exporter.deployment.image to {0}"
     )]
     UpstreamsImage(String),
+    #[error(
+        "the cluster's CRD for the {0} is upstream's or an older one; apply the chart's crds directory, or run helm \
+         upgrade with upgradeCrds=true"
+    )]
+    StaleDefinition(Key),
     #[error("{0}")]
     Invalid(String),
 }
@@ -63,7 +68,7 @@ impl Error {
 
     /// The others last until something changes that is watched.
     pub fn needs_retry(&self) -> bool {
-        matches!(self, Self::Call { .. } | Self::NoAccess { .. })
+        matches!(self, Self::Call { .. } | Self::NoAccess { .. } | Self::StaleDefinition(_))
     }
 }
 

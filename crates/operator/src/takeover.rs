@@ -22,6 +22,11 @@ pub fn namespace_of(internal: &DynamicObject) -> Option<&str> {
     ["exporter", "kepler"].iter().find_map(|part| internal.data["spec"][part]["deployment"]["namespace"].as_str())
 }
 
+/// Whether upstream last said that it deploys no exporter for this KeplerInternal, as v0.18 to v0.20 do.
+pub fn is_dormant(internal: &DynamicObject) -> bool {
+    internal.data["status"]["conditions"][0]["reason"] == "KeplerResourceDeprecated"
+}
+
 /// The Namespaces that the resources have to do with.
 #[derive(Default)]
 pub struct Namespaces {

@@ -138,6 +138,12 @@ impl Cluster {
     async fn send(&self, key: &Key, manifest: &Value) -> Result<DynamicObject, Error> {
         tracing::debug!(object = %key, "applying");
         let params = PatchParams::apply(FIELD_MANAGER).force();
-        call(self.api_of(key).patch(&key.name, &params, &Patch::Apply(manifest))).await.map_err(Error::of("apply", key))
+        match call(self.api_of(key).patch(&key.name, &params, &Patch::Apply(manifest))).await {
+            // The server names one such field at random, and each new message would bring another pass.
+            Err(cause) if key.kind == Kind::KeplerInternal && cause.to_string().contains("not declared in schema") => {
+                Err(Error::StaleDefinition(key.clone()))
+            }
+            result => result.map_err(Error::of("apply", key)),
+        }
     }
 }

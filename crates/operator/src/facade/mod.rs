@@ -11,7 +11,7 @@ use crate::cluster::{Cluster, Key, Kind, Wanted, find, is_going, is_owned_by, ke
 use crate::error::Error;
 use crate::run::Surroundings;
 use crate::status::{self, Report};
-use crate::takeover::namespace_of;
+use crate::takeover::{is_dormant, namespace_of};
 
 struct Facade<'a> {
     kind: Kind,
@@ -39,7 +39,7 @@ pub async fn reconcile_all(
         object,
     };
     let mut facades: Vec<_> = facades.into_iter().map(facade).collect();
-    facades.sort_by_key(|facade| (!facade.is_deployed(), facade.object.creation_timestamp()));
+    facades.sort_by_key(|facade| (!facade.has_exporter(), facade.object.creation_timestamp()));
 
     let (mut first, mut errors) = (None, Vec::new());
     for mut facade in facades {
@@ -63,6 +63,10 @@ impl<'a> Facade<'a> {
 
     fn is_deployed(&self) -> bool {
         self.own_internal().or(self.upstream).is_some()
+    }
+
+    fn has_exporter(&self) -> bool {
+        self.is_deployed() && !self.own_internal().is_some_and(is_dormant)
     }
 
     /// Gives the new status, if there is one to give yet.
@@ -99,9 +103,11 @@ impl<'a> Facade<'a> {
             && let Some(node) = overlap::shared_node(cluster, &its_spec, &wanted).await?
         {
             delete(cluster, around, Kind::KeplerInternal, self.own_internal()).await?;
+            let but =
+                if self.upstream.is_some() { ", and the Kepler operator's exporter for it still runs" } else { "" };
             let message = format!(
                 "The {other} already meters the node {node}, which would be billed twice, so this {kind} deploys \
-                 nothing. Delete one of the two, or give them node selectors that share no node"
+                 nothing{but}. Delete one of the two, or give them node selectors that share no node"
             );
             return Ok(Some(Report::refused("NodesAlreadyMetered", &message)));
         }

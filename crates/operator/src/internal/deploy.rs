@@ -137,7 +137,9 @@ impl<'a> Deployment<'a> {
         let verdict = if platform.serves(Kind::ServiceMonitor) {
             self.service_monitor(has_authority).await?
         } else {
-            Verdict::new("False", "PrometheusOperatorNotFound", "The cluster does not serve the kind ServiceMonitor")
+            let message = "The cluster does not serve the kind ServiceMonitor. Install the Prometheus Operator, or \
+                           scrape the exporter's Service yourself";
+            Verdict::new("False", "PrometheusOperatorNotFound", message)
         };
         // Elsewhere, to have no Prometheus Operator is no fault.
         self.outcome.monitored =
