@@ -27,6 +27,8 @@ operator:
   # Namespaces that a KeplerInternal may name. They must exist. These need not be listed: the release's,
   # power.namespace, power-monitor, and those in which a Kepler's or a PowerMonitor's exporter already runs.
   namespaces: []
+  # Work even while another namespace has a Lease like the Kepler operator's.
+  ignoreRivals: false
   resources:
     requests: {cpu: 5m, memory: 16Mi}
     limits: {memory: 128Mi}

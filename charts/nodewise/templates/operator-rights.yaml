@@ -117,10 +117,11 @@ rules:
   - apiGroups: [""]
     resources: [pods, events]
     verbs: [list]
-  # To strip the Kepler operator's owner reference. A Role reaches only its own Namespace.
+  # To strip the Kepler operator's owner reference. A Role reaches only its own Namespace. Some clusters let only those
+  # who may delete an object change its owners; a status cannot be deleted, so that right does nothing else.
   - apiGroups: [""]
-    resources: [namespaces]
-    verbs: [patch]
+    resources: [namespaces/status]
+    verbs: [patch, delete]
   {{- if eq . $.Release.Namespace }}
   # The right to create cannot be limited to a name.
   - apiGroups: [coordination.k8s.io]

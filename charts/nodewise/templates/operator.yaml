@@ -28,6 +28,9 @@ spec:
           {{- include "nodewise.probes" 8080 | nindent 10 }}
           args:
             - --leader-elect
+            {{- if .Values.operator.ignoreRivals }}
+            - --ignore-rivals
+            {{- end }}
             - --health-probe-bind-address=:8080
             - {{ printf "--kepler.image=%s" (include "nodewise.image" .) | quote }}
             - --kepler.image-pull-policy={{ .Values.image.pullPolicy }}

@@ -43,6 +43,9 @@ pub struct Args {
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     #[arg(value_parser = flags::boolean)]
     pub leader_elect: Option<bool>,
+    /// Work even while another operator seems to run
+    #[arg(long)]
+    ignore_rivals: bool,
     /// The life of the token with which OpenShift's Prometheus scrapes; it is renewed halfway
     #[arg(long = "exp.uwm.token.ttl", value_name = "DURATION", default_value = "168h", value_parser = flags::duration)]
     token_life: Duration,
@@ -114,6 +117,7 @@ pub struct Settings {
     pub pull_policy: String,
     pub pull_secrets: Vec<String>,
     pub token_life: Duration,
+    pub ignores_rivals: bool,
     pub own_namespace: String,
     pub kepler_namespace: Option<String>,
     pub power_monitor_namespace: Option<String>,
@@ -133,6 +137,7 @@ impl Args {
             pull_policy: self.pull_policy.clone(),
             pull_secrets: self.pull_secrets.clone(),
             token_life: self.token_life,
+            ignores_rivals: self.ignore_rivals,
             own_namespace: own_namespace.to_owned(),
             namespaces: watched.chain(named.into_iter().flatten()).collect(),
             kepler_namespace,

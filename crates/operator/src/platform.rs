@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use k8s_openapi::jiff::Timestamp;
 use nodewise_runtime::cluster::call_if_found;
 
 use crate::cluster::{Cluster, Kind};
@@ -31,8 +32,10 @@ impl Platform {
             if watched.contains(&kind) {
                 let definition =
                     Kind::CustomResourceDefinition.named(&format!("{}.{}", resource.plural, resource.group));
-                if cluster.any(&definition.query()).await?.is_some() && !served.contains(&kind) {
-                    cluster.recheck_in(DISCOVERY_LAG);
+                if let Some(found) = cluster.any(&definition.query()).await?.filter(|_| !served.contains(&kind)) {
+                    // Ever more seldom, since it may be there only for another version.
+                    let age = found.creation_timestamp.map(|made| Timestamp::now().duration_since(made.0));
+                    cluster.recheck_in(age.unwrap_or_default().unsigned_abs().max(DISCOVERY_LAG));
                 }
             }
         }

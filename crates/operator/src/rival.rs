@@ -13,6 +13,9 @@ use crate::error::Error;
 /// Upstream's, so that in one namespace the two take turns.
 pub const LEASE_NAME: &str = "0d9cbc82.sustainable.computing.io";
 
+/// Upstream's lasts 15 s. One that reaches much further was not written by a running operator.
+const LONGEST_LEASE: Duration = Duration::from_mins(5);
+
 /// The namespace of an operator that is at work.
 pub async fn find(cluster: &mut Cluster) -> Result<Option<String>, Error> {
     let fields = format!("metadata.name={LEASE_NAME},metadata.namespace!={}", cluster.client.default_namespace());
@@ -29,7 +32,8 @@ pub async fn find(cluster: &mut Cluster) -> Result<Option<String>, Error> {
 fn time_left(lease: &LeaseSpec, now: Timestamp) -> Option<Duration> {
     lease.holder_identity.as_ref().filter(|holder| !holder.is_empty())?;
     let end = lease.renew_time.as_ref()?.0.as_second().saturating_add(lease.lease_duration_seconds?.into());
-    u64::try_from(end.saturating_sub(now.as_second())).ok().map(|seconds| Duration::from_secs(seconds + 1))
+    let left = Duration::from_secs(u64::try_from(end.saturating_sub(now.as_second())).ok()? + 1);
+    (left <= LONGEST_LEASE).then_some(left)
 }
 
 #[cfg(test)]
@@ -45,5 +49,6 @@ mod tests {
             time_left(&serde_json::from_value(lease).unwrap(), Timestamp::from_second(now).unwrap())
         };
         assert_eq!([left("a", 110), left("a", 116), left("", 110)], [Some(Duration::from_secs(6)), None, None]);
+        assert_eq!(left("a", -1000), None);
     }
 }

@@ -50,13 +50,18 @@ struct Operator<'a> {
     cluster: Cluster,
     settings: &'a Settings,
     diagnoses: Diagnoses,
-    rival: Option<String>,
+    /// While there is a rival, the facades that have been told of it.
+    told_of_rival: Option<Vec<String>>,
 }
 
 pub async fn run(client: &Client, settings: &Settings, counters: &Counters, readiness: &Readiness) -> ! {
     let mut watches = Watches::new(client.clone());
-    let mut operator =
-        Operator { cluster: Cluster::new(client.clone()), settings, diagnoses: Diagnoses::default(), rival: None };
+    let mut operator = Operator {
+        cluster: Cluster::new(client.clone()),
+        settings,
+        diagnoses: Diagnoses::default(),
+        told_of_rival: None,
+    };
     let mut failures_in_a_row = 0_u32;
     loop {
         let start = Instant::now();
@@ -89,20 +94,18 @@ pub async fn run(client: &Client, settings: &Settings, counters: &Counters, read
 impl Operator<'_> {
     /// Gives the errors that cost one resource each. Its own error is one that kept it from all of them.
     async fn pass(&mut self) -> Result<Vec<Error>, Error> {
-        let rival = rival::find(&mut self.cluster).await?;
-        if rival.is_some() && rival == self.rival {
-            return Ok(Vec::new());
-        }
         let cluster = &mut self.cluster;
         let mut facades = Vec::new();
         for kind in [Kind::Kepler, Kind::PowerMonitor] {
             facades.extend(cluster.list(&kind.all()).await?.into_iter().map(|object| (kind, object)));
         }
-        self.rival = rival;
-        if let Some(namespace) = &self.rival {
-            stand_by(cluster, &facades, namespace).await;
+        if !self.settings.ignores_rivals
+            && let Some(namespace) = rival::find(cluster).await?
+        {
+            self.stand_by(&facades, &namespace).await;
             return Ok(Vec::new());
         }
+        self.told_of_rival = None;
 
         let platform = Platform::discover(cluster).await?;
         let internals = cluster.list(&Kind::KeplerInternal.all()).await?;
@@ -130,15 +133,21 @@ impl Operator<'_> {
         errors.extend(internal::reconcile_all(cluster, &around, &now, is_settled, &mut self.diagnoses).await?);
         Ok(errors)
     }
-}
 
-async fn stand_by(cluster: &Cluster, facades: &[(Kind, DynamicObject)], namespace: &str) {
-    let message = format!(
-        "Another operator holds the Lease {namespace}/{}, so Nodewise's changes nothing until that one is stopped",
-        rival::LEASE_NAME
-    );
-    tracing::warn!("{message}");
-    for (kind, facade) in facades {
-        events::emit(cluster, *kind, facade, events::WARNING, "RivalOperator", &message).await;
+    async fn stand_by(&mut self, facades: &[(Kind, DynamicObject)], namespace: &str) {
+        let message = format!(
+            "Another operator holds the Lease {namespace}/{}, so Nodewise's changes nothing until that one is stopped. \
+             If it is no Kepler operator, set the chart's operator.ignoreRivals",
+            rival::LEASE_NAME
+        );
+        let told = self.told_of_rival.replace(facades.iter().filter_map(|(_, facade)| facade.uid()).collect());
+        if told.is_none() {
+            tracing::warn!("{message}");
+        }
+        for (kind, facade) in facades {
+            if !told.iter().flatten().any(|uid| facade.metadata.uid.as_ref() == Some(uid)) {
+                events::emit(&self.cluster, *kind, facade, events::WARNING, "RivalOperator", &message).await;
+            }
+        }
     }
 }

@@ -60,13 +60,17 @@ impl Namespaces {
             return Ok(());
         }
         let name = namespace.name_any();
-        match cluster.update(Kind::Namespace, &mut namespace, json!({"metadata": {"ownerReferences": others}})).await {
-            Ok(()) => tracing::info!(namespace = name, "the namespace will no longer be deleted with a resource"),
-            Err(error) if error.is_forbidden() => {
-                self.still_owned.extend(keplers.into_iter().map(|owner| (owner.uid, name.clone())));
-                cluster.recheck_in(crate::run::LONGEST_RETRY);
-            }
-            Err(error) => return Err(error),
+        // Through its status: OpenShift would otherwise have us hold the right to delete the Namespace.
+        let patch = json!({"metadata": {"ownerReferences": others}});
+        match cluster.update_status(Kind::Namespace, &mut namespace, patch).await {
+            Err(error) if error.is_forbidden() => tracing::debug!(%error, "cannot free a namespace"),
+            result => result?,
+        }
+        if namespace.owner_references().iter().any(is_kepler_kind) {
+            self.still_owned.extend(keplers.into_iter().map(|owner| (owner.uid, name.clone())));
+            cluster.recheck_in(crate::run::LONGEST_RETRY);
+        } else {
+            tracing::info!(namespace = name, "the namespace will no longer be deleted with a resource");
         }
         Ok(())
     }

@@ -13,7 +13,10 @@
 # To strip the Kepler operator's owner references, before the finalizers that guard them are released.
 - apiGroups: [""]
   resources: [namespaces]
-  verbs: [get, list, patch]
+  verbs: [get, list]
+- apiGroups: [""]
+  resources: [namespaces/status]
+  verbs: [patch, delete]
 - apiGroups: [rbac.authorization.k8s.io]
   resources: [clusterroles]
   resourceNames: [nodewise-exporter, nodewise-exporter-tokens]

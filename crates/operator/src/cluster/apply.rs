@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, OwnerReference};
 use kube::ResourceExt;
 use kube::api::{DynamicObject, ObjectMeta, Patch, PatchParams};
 use nodewise_runtime::cluster::call;
 use serde_json::{Value, json};
 
-use super::{Cluster, FIELD_MANAGER, Key, Kind};
+use super::{Cluster, FIELD_MANAGER, Key, Kind, merge_params};
 use crate::error::Error;
 use crate::takeover::is_kepler_kind;
 
@@ -43,6 +43,16 @@ impl Wanted {
         self.body.pointer(field) != live.data.pointer(field)
     }
 
+    /// The part in which nobody else has a say. A pod's annotations are not in it, so `kubectl rollout restart` works.
+    fn exclusive_part(&self) -> Option<&'static str> {
+        match self.key.kind {
+            Kind::DaemonSet => Some("/spec/template/spec"),
+            Kind::Service => Some("/spec/ports"),
+            Kind::ServiceMonitor | Kind::PrometheusRule => Some("/spec"),
+            _ => None,
+        }
+    }
+
     /// The live object's owners, if one of them is a Kepler kind that must give way. It may have only one controller.
     fn new_owners(&self, live: &DynamicObject) -> Option<Vec<OwnerReference>> {
         let wanted = self.metadata.owner_references.as_deref().unwrap_or_default();
@@ -50,6 +60,14 @@ impl Wanted {
         let is_stale = |owner: &OwnerReference| wanted.iter().all(|wanted| wanted.uid != owner.uid);
         keplers.iter().any(is_stale).then(|| [others, wanted.to_vec()].concat())
     }
+}
+
+fn is_our_apply(entry: &ManagedFieldsEntry) -> bool {
+    entry.manager.as_deref() == Some(FIELD_MANAGER) && entry.operation.as_deref() == Some("Apply")
+}
+
+pub fn was_applied_by_us(object: &DynamicObject) -> bool {
+    object.managed_fields().iter().any(is_our_apply)
 }
 
 /// For each object, a digest of what was last applied and of what that gave. The server adds defaults, so the live
@@ -113,14 +131,28 @@ impl Cluster {
         if let Some(owners) = wanted.new_owners(&live) {
             self.update(key.kind, &mut live, json!({"metadata": {"ownerReferences": owners}})).await?;
         }
-        match self.send(key, manifest).await {
+        let applied = match self.send(key, manifest).await {
             // Someone who renumbers a port owns it, and an apply would add ours beside it under the same name.
             Err(Error::Call { cause, .. }) if cause.is_invalid() => {
                 self.update(key.kind, &mut live, wanted.body.clone()).await?;
-                self.send(key, manifest).await
+                self.send(key, manifest).await?
             }
-            result => result,
+            result => result?,
+        };
+        self.remove_additions(wanted, applied).await
+    }
+
+    /// An apply leaves a field that someone else has added, such as a pod's `hostNetwork`.
+    async fn remove_additions(&self, wanted: &Wanted, live: DynamicObject) -> Result<DynamicObject, Error> {
+        let Some(path) = wanted.exclusive_part() else { return Ok(live) };
+        let mut others = live.managed_fields().iter().filter(|entry| !is_our_apply(entry));
+        let owned = path.replace('/', "/f:");
+        if !others.any(|entry| entry.fields_v1.as_ref().is_some_and(|fields| fields.0.pointer(&owned).is_some())) {
+            return Ok(live);
         }
+        let (key, steps) = (&wanted.key, json!([{"op": "replace", "path": path, "value": wanted.body.pointer(path)}]));
+        let patch = Patch::<()>::Json(serde_json::from_value(steps).unwrap_or_default());
+        call(self.api_of(key).patch(&key.name, &merge_params(), &patch)).await.map_err(Error::of("repair", key))
     }
 
     async fn rehearse_creation(&self, key: &Key, manifest: &Value) -> Result<(), Error> {

@@ -7,14 +7,14 @@ mod watches;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use kube::api::{DeleteParams, DynamicObject, ListParams, Patch, PatchParams, Preconditions};
+use kube::api::{DeleteParams, DynamicObject, ListParams, ObjectMeta, Patch, PatchParams, Preconditions};
 use kube::{Api, Client, ResourceExt};
 use nodewise_api_kepler::FINALIZER;
 use nodewise_runtime::cluster::{call, call_if_found};
 use serde_json::{Value, json};
 
 use self::apply::Applied;
-pub use self::apply::Wanted;
+pub use self::apply::{Wanted, was_applied_by_us};
 pub use self::kinds::{Key, Kind, Query};
 pub use self::watches::Watches;
 use crate::error::Error;
@@ -83,14 +83,15 @@ impl Cluster {
         Ok(listed.map(|list| list.items).unwrap_or_default())
     }
 
-    /// The name of one object that matches. The answer stands until that one changes, so only it is watched.
-    pub async fn any(&mut self, query: &Query) -> Result<Option<String>, Error> {
+    /// One object that matches. The answer stands until that one changes, so only it is watched.
+    pub async fn any(&mut self, query: &Query) -> Result<Option<ObjectMeta>, Error> {
         let api = self.api(query.kind, query.namespace.as_deref());
         let listed = call(api.list_metadata(&list_params(query).limit(1))).await.map_err(Error::of("list", query))?;
-        let name = listed.items.first().map(ResourceExt::name_any);
-        let fields = name.as_ref().map_or_else(|| query.fields.clone(), |name| format!("metadata.name={name}"));
+        let found = listed.items.into_iter().next().map(|found| found.metadata);
+        let name = found.as_ref().and_then(|found| found.name.as_ref());
+        let fields = name.map_or_else(|| query.fields.clone(), |name| format!("metadata.name={name}"));
         self.read.insert(Query { fields, ..query.clone() });
-        Ok(name)
+        Ok(found)
     }
 
     /// Asks for the deletion of this very object. It does not wait.
@@ -116,11 +117,14 @@ impl Cluster {
         Ok(())
     }
 
-    /// Like [`Self::update`].
-    pub async fn update_status(&self, kind: Kind, object: &DynamicObject, status: Value) -> Result<(), Error> {
-        let (key, patch) = (Key::of(kind, object), unless_changed(object, json!({"status": status})));
+    /// Like [`Self::update`], through the status subresource.
+    pub async fn update_status(&self, kind: Kind, object: &mut DynamicObject, patch: Value) -> Result<(), Error> {
+        let (key, patch) = (Key::of(kind, object), unless_changed(object, patch));
         let updated = call_if_found(self.api_of(&key).patch_status(&key.name, &merge_params(), &patch)).await;
-        updated.map(drop).map_err(Error::of("update the status of", &key))
+        if let Some(updated) = updated.map_err(Error::of("update the status of", &key))? {
+            *object = updated;
+        }
+        Ok(())
     }
 
     pub async fn set_finalizer(&self, kind: Kind, object: &mut DynamicObject, present: bool) -> Result<(), Error> {

@@ -7,7 +7,8 @@ use kube::api::DynamicObject;
 use kube::{Resource, ResourceExt};
 use nodewise_api_kepler::{KEPLER_NAME, KeplerInternalSpec, POWER_MONITOR_NAME};
 
-use crate::cluster::{Cluster, Key, Kind, Wanted, find, is_going, is_owned_by, keeps_dependents};
+use self::overlap::Claim;
+use crate::cluster::{Cluster, Key, Kind, Wanted, find, is_going, is_owned_by, keeps_dependents, was_applied_by_us};
 use crate::error::Error;
 use crate::run::Surroundings;
 use crate::status::{self, Report};
@@ -23,7 +24,7 @@ struct Facade<'a> {
 }
 
 /// The facade that has the first claim to its nodes.
-type First = Option<(Key, KeplerInternalSpec)>;
+type First = Option<(Key, Claim)>;
 
 pub async fn reconcile_all(
     cluster: &mut Cluster,
@@ -61,6 +62,11 @@ impl<'a> Facade<'a> {
         self.internal.filter(|internal| is_owned_by(internal, &self.object))
     }
 
+    /// Its own, or one that a facade made and that was then orphaned.
+    fn may_take(&self, internal: &DynamicObject) -> bool {
+        is_owned_by(internal, &self.object) || (internal.owner_references().is_empty() && was_applied_by_us(internal))
+    }
+
     fn is_deployed(&self) -> bool {
         self.own_internal().or(self.upstream).is_some()
     }
@@ -78,7 +84,7 @@ impl<'a> Facade<'a> {
     ) -> Result<Option<Report>, Error> {
         let (kind, key) = (self.kind, Key::of(self.kind, &self.object));
         let only_name = if kind == Kind::Kepler { KEPLER_NAME } else { POWER_MONITOR_NAME };
-        let present = self.own_internal().or(self.upstream).and_then(namespace_of);
+        let present = self.internal.filter(|found| self.may_take(found)).or(self.upstream).and_then(namespace_of);
         let namespace =
             spec::namespace(kind, around.settings, present.filter(|name| around.namespaces.is_usable(name)));
         let wanted = spec::internal(kind, &self.object, around.settings, namespace, &around.platform);
@@ -87,7 +93,8 @@ impl<'a> Facade<'a> {
         let claims_nodes = key.name == only_name && (self.is_deployed() || !is_going(&self.object));
         let earlier = first.clone();
         if let (None, true, Ok(wanted)) = (&earlier, claims_nodes, &wanted) {
-            *first = Some((key.clone(), wanted.clone()));
+            let daemon_set = present.map(|namespace| Kind::DaemonSet.at(namespace, only_name));
+            *first = Some((key.clone(), Claim { wanted: wanted.exporter.deployment.common.pods.clone(), daemon_set }));
         }
         if is_going(&self.object) {
             return self.release(cluster, around).await.map(|()| None);
@@ -99,15 +106,13 @@ impl<'a> Facade<'a> {
 
         let wanted = wanted?;
         cluster.set_finalizer(kind, &mut self.object, true).await?;
-        if let Some((other, its_spec)) = earlier
-            && let Some(node) = overlap::shared_node(cluster, &its_spec, &wanted).await?
+        if let Some((other, claim)) = earlier
+            && let Some(node) = claim.shared_node(cluster, &wanted.exporter.deployment.common.pods).await?
         {
-            delete(cluster, around, Kind::KeplerInternal, self.own_internal()).await?;
-            let but =
-                if self.upstream.is_some() { ", and the Kepler operator's exporter for it still runs" } else { "" };
+            self.withdraw(cluster, around).await?;
             let message = format!(
                 "The {other} already meters the node {node}, which would be billed twice, so this {kind} deploys \
-                 nothing{but}. Delete one of the two, or give them node selectors that share no node"
+                 nothing. Delete one of the two, or give them node selectors that share no node"
             );
             return Ok(Some(Report::refused("NodesAlreadyMetered", &message)));
         }
@@ -121,21 +126,26 @@ impl<'a> Facade<'a> {
         wanted: &KeplerInternalSpec,
     ) -> Result<Option<Report>, Error> {
         // We may have no rights left in the old namespace, but Kubernetes clears it when the owner goes.
-        let is_moving =
-            |internal: &&DynamicObject| namespace_of(internal) != Some(&wanted.exporter.deployment.namespace);
+        let namespace = &wanted.exporter.deployment.namespace;
+        let is_moving = |internal: &DynamicObject| namespace_of(internal) != Some(namespace);
         if let Some(internal) = self.own_internal().filter(|internal| is_moving(internal) || is_going(internal)) {
-            return delete(cluster, around, Kind::KeplerInternal, Some(internal)).await.map(|()| None);
+            delete(cluster, around, Kind::KeplerInternal, Some(internal)).await?;
+            return Ok(Some(Report::refused("ReconcileError", "The KeplerInternal is going, and will be made again")));
         }
 
         let mut metadata = spec::metadata(&self.object);
         metadata.owner_references = self.object.controller_owner_ref(&self.kind.resource()).map(|owner| vec![owner]);
         let key = Kind::KeplerInternal.named(&self.object.name_any());
         let wanted = Wanted { key, metadata, body: serde_json::json!({"spec": wanted}) };
-        let internal = cluster.apply(&wanted, self.internal, |found| is_owned_by(found, &self.object)).await?;
+        let internal = cluster.apply(&wanted, self.internal, |found| self.may_take(found)).await?;
 
         let report = Report::of_resource(&internal);
-        // Upstream's pods need the rest of its objects until ours have replaced them.
-        if report.as_ref().is_some_and(Report::is_rolled_out) {
+        // Upstream's pods need the rest of its objects until ours have replaced them. But in another namespace they are
+        // not replaced, and would bill the same nodes.
+        let is_replaced = |report: &Report| {
+            if self.upstream.is_some_and(is_moving) { report.has_daemon_set() } else { report.is_rolled_out() }
+        };
+        if report.as_ref().is_some_and(is_replaced) {
             delete(cluster, around, Kind::PowerMonitorInternal, self.upstream).await?;
         }
         Ok(report)
@@ -145,10 +155,14 @@ impl<'a> Facade<'a> {
     async fn release(&mut self, cluster: &Cluster, around: &Surroundings<'_>) -> Result<(), Error> {
         around.namespaces.check_unowned_by(&self.object)?;
         if self.is_deployed() && !keeps_dependents(&self.object) {
-            delete(cluster, around, Kind::KeplerInternal, self.own_internal()).await?;
-            return delete(cluster, around, Kind::PowerMonitorInternal, self.upstream).await;
+            return self.withdraw(cluster, around).await;
         }
         cluster.set_finalizer(self.kind, &mut self.object, false).await
+    }
+
+    async fn withdraw(&self, cluster: &Cluster, around: &Surroundings<'_>) -> Result<(), Error> {
+        delete(cluster, around, Kind::KeplerInternal, self.own_internal()).await?;
+        delete(cluster, around, Kind::PowerMonitorInternal, self.upstream).await
     }
 }
 

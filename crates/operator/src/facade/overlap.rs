@@ -3,26 +3,43 @@
 use std::collections::BTreeSet;
 
 use k8s_openapi::api::core::v1::{NodeSelectorRequirement, NodeSelectorTerm};
-use nodewise_api_kepler::{KeplerInternalSpec, Pods};
+use nodewise_api_kepler::Pods;
+use serde::Deserialize;
 
-use crate::cluster::{Cluster, Kind, Query};
+use crate::cluster::{Cluster, Key, Kind, Query};
 use crate::error::Error;
 use crate::objects::node_selector;
 
 /// Each costs a list and a watch. With more, affinity is left out, which can only find more nodes.
 const MAX_QUERIES: usize = 16;
 
-pub async fn shared_node(
-    cluster: &mut Cluster,
-    one: &KeplerInternalSpec,
-    other: &KeplerInternalSpec,
-) -> Result<Option<String>, Error> {
-    for query in queries([one, other].map(|spec| &spec.exporter.deployment.common.pods)) {
-        if let Some(node) = cluster.any(&query).await? {
-            return Ok(Some(node));
+/// The nodes of one exporter: those that it wants, and those that it still runs on because a change has failed.
+#[derive(Clone)]
+pub struct Claim {
+    pub wanted: Pods,
+    pub daemon_set: Option<Key>,
+}
+
+impl Claim {
+    pub async fn shared_node(&self, cluster: &mut Cluster, other: &Pods) -> Result<Option<String>, Error> {
+        let running = self.running(cluster).await?;
+        let both = running.iter().chain([&self.wanted]);
+        for query in both.flat_map(|pods| queries([pods, other])).collect::<BTreeSet<_>>() {
+            if let Some(node) = cluster.any(&query).await? {
+                return Ok(node.name);
+            }
         }
+        Ok(None)
     }
-    Ok(None)
+
+    async fn running(&self, cluster: &mut Cluster) -> Result<Option<Pods>, Error> {
+        let Some(key) = &self.daemon_set else { return Ok(None) };
+        let live = match cluster.get(key).await {
+            Err(error) if error.is_forbidden() => None,
+            result => result?,
+        };
+        Ok(live.and_then(|live| Pods::deserialize(&live.data["spec"]["template"]["spec"]).ok()))
+    }
 }
 
 /// A node runs both if it matches any of these. Taints come and go, so they do not count as keeping the two apart.

@@ -3,8 +3,8 @@
 use kube::ResourceExt;
 use kube::api::{DynamicObject, ObjectMeta};
 use nodewise_api_kepler::{
-    Conventions, Deployment, InternalDeployment, InternalExporter, KeplerInternalSpec, KeplerSpec, MonitorExporter,
-    PowerMonitorSpec, Security, SecurityMode,
+    Conventions, Deployment, InternalDeployment, InternalExporter, KeplerInternalSpec, KeplerSpec, MonitorConfig,
+    MonitorExporter, PowerMonitorSpec, Security, SecurityMode,
 };
 use serde::de::DeserializeOwned;
 
@@ -67,7 +67,11 @@ pub fn internal(
         let common = Deployment { port, pods: deployment.pods };
         InternalExporter {
             deployment: InternalDeployment { security: Some(security), secrets: deployment.secrets, ..place(common) },
-            metric_levels: config.metric_levels,
+            metric_levels: if config.metric_levels.is_empty() {
+                MonitorConfig::default().metric_levels
+            } else {
+                config.metric_levels
+            },
             legacy_metrics: false,
             redfish: None,
             service_monitor,
@@ -114,6 +118,11 @@ mod tests {
         };
         assert_eq!(brief(Kind::Kepler), json!([9103, true, null]));
         assert_eq!(brief(Kind::PowerMonitor), json!([28282, false, ["node", "pod", "vm"]]));
+        let none = json!({"kepler": {"config": {"metricLevels": []}}});
+        assert_eq!(
+            exporter(Kind::PowerMonitor, &none, &Platform::default())["metricLevels"],
+            json!(["node", "pod", "vm"])
+        );
     }
 
     #[test]

@@ -16,11 +16,14 @@ use serde_json::{Value, json};
 use super::inputs::has_key;
 use crate::cluster::{Cluster, Wanted};
 use crate::error::Error;
-use crate::objects::{Exporter, labels, openshift};
+use crate::objects::{Exporter, labels, openshift, short_digest};
+use crate::takeover::is_kepler_kind;
 
 /// The host name or the account's UID.
 const ISSUED_FOR: &str = "kepler.system.sustainable.computing.io/issued-for";
 const RENEW_AT: &str = "kepler.system.sustainable.computing.io/renew-at";
+/// Of the authority and the certificate that we made.
+const DIGESTS: &str = "kepler.system.sustainable.computing.io/issued-digests";
 
 const DAY: Duration = Duration::from_hours(24);
 /// Users copy the authority into scrape configs, where a new one would break them, so it lasts ten years.
@@ -54,8 +57,8 @@ impl Issued {
     }
 }
 
-pub fn is_issued_by_us(secret: &DynamicObject) -> bool {
-    secret.annotations().contains_key(ISSUED_FOR)
+pub fn is_issued_by_us(exporter: &Exporter, secret: &DynamicObject) -> bool {
+    secret.annotations().contains_key(ISSUED_FOR) && surrender(exporter, secret).is_none()
 }
 
 pub fn certificate(exporter: &Exporter, live: Option<&DynamicObject>) -> Result<Wanted, Error> {
@@ -64,7 +67,31 @@ pub fn certificate(exporter: &Exporter, live: Option<&DynamicObject>) -> Result<
         Some(kept) => kept,
         None => sign(&host, now).map_err(|error| Error::Invalid(format!("cannot make a certificate: {error}")))?,
     };
-    Ok(issued.fill(exporter.object(exporter.tls_secret(), json!({"type": "kubernetes.io/tls"})), &host))
+    let digests = digests(&issued.data);
+    let mut secret = issued.fill(exporter.object(exporter.tls_secret(), json!({"type": "kubernetes.io/tls"})), &host);
+    secret.metadata.annotations.get_or_insert_default().insert(DIGESTS.to_owned(), digests.join(" "));
+    Ok(secret)
+}
+
+fn digests(data: &Value) -> [String; 2] {
+    ["ca.crt", "tls.crt"].map(|key| short_digest(&data[key]))
+}
+
+/// If someone has put their own certificate in our Secret, the patch that takes all that is ours off it.
+pub fn surrender(exporter: &Exporter, secret: &DynamicObject) -> Option<Value> {
+    let (our_authority, our_certificate) = secret.annotations().get(DIGESTS)?.split_once(' ')?;
+    let [authority, certificate] = digests(&secret.data["data"]);
+    if certificate == our_certificate || !has_key(secret, "tls.crt") {
+        return None;
+    }
+    let owners: Vec<_> = secret.owner_references().iter().filter(|owner| !is_kepler_kind(owner)).collect();
+    let labels: BTreeMap<_, _> = exporter.labels().into_keys().map(|key| (key, Value::Null)).collect();
+    let annotations = json!({ISSUED_FOR: null, RENEW_AT: null, DIGESTS: null});
+    let mut patch = json!({"metadata": {"ownerReferences": owners, "labels": labels, "annotations": annotations}});
+    if authority == our_authority {
+        patch["data"] = json!({"ca.crt": null});
+    }
+    Some(patch)
 }
 
 /// The authority's key is dropped, so it can never sign anything else.

@@ -8,6 +8,7 @@ use super::inventory::Inventory;
 use super::{credentials, inputs};
 use crate::cluster::{Cluster, Key, Kind, Wanted};
 use crate::error::{Error, Failure};
+use crate::objects::config::{self, Config};
 use crate::objects::daemon_set::{self, Secrets};
 use crate::objects::{Exporter, is_for, monitors, openshift};
 use crate::run::Surroundings;
@@ -50,19 +51,31 @@ impl<'a> Deployment<'a> {
 
     async fn deploy(&mut self, internal: &DynamicObject) -> Result<(), Error> {
         let exporter = self.exporter;
+        self.inventory.surrender_certificate(self.cluster, exporter).await?;
         // An exporter that is left in an earlier namespace would bill every node twice.
         let is_in_place = |key: &Key| key.namespace.as_ref().is_none_or(|name| name == exporter.namespace());
         self.inventory.prune(self.cluster, internal, is_in_place).await?;
         self.check_place()?;
 
         self.apply(&exporter.service_account()).await?;
-        self.apply(&exporter.service()).await?;
+        // Otherwise the Service waits for the pods, lest it name a port that they do not have.
+        let asks_for_certificate = exporter.is_protected() && exporter.is_on_openshift;
+        let is_service_first = asks_for_certificate || self.inventory.get(&exporter.key(Kind::Service)).is_none();
+        if is_service_first {
+            self.apply(&exporter.service()).await?;
+        }
         if exporter.is_on_openshift {
             self.apply(&openshift::constraints(exporter)).await?;
         }
         let certificate = if exporter.is_protected() { Some(self.certificate(internal).await?) } else { None };
         let has_authority = certificate.as_ref().is_some_and(|secret| inputs::has_key(secret, "ca.crt"));
         let pods = self.pods(certificate).await;
+        if pods.is_err() && self.inventory.get(&exporter.key(Kind::DaemonSet)).is_some() {
+            return pods;
+        }
+        if !is_service_first {
+            self.apply(&exporter.service()).await?;
+        }
         let monitors = self.monitors(has_authority).await;
 
         // After a failure it is not known what else is wanted.
@@ -105,7 +118,9 @@ impl<'a> Deployment<'a> {
             return inputs::with_keys(self.cluster.get(&key).await?, &key, &["tls.crt", "tls.key"]);
         }
         let live = self.cluster.get(&key).await?;
-        if live.as_ref().is_some_and(|live| !credentials::is_issued_by_us(live)) {
+        // One that has become the user's during this pass is given up in the next, and must not be pruned meanwhile.
+        self.wanted.insert(key.clone());
+        if live.as_ref().is_some_and(|live| !credentials::is_issued_by_us(self.exporter, live)) {
             return inputs::with_keys(live, &key, &["tls.crt", "tls.key"]);
         }
         let wanted = credentials::certificate(self.exporter, live.as_ref())?;
@@ -114,7 +129,10 @@ impl<'a> Deployment<'a> {
 
     async fn pods(&mut self, certificate: Option<DynamicObject>) -> Result<(), Error> {
         let exporter = self.exporter;
-        let config = inputs::config(self.cluster, exporter).await?;
+        let config = match inputs::config(self.cluster, exporter).await {
+            Ok(config) => config,
+            Err(error) => self.last_good_config(error)?,
+        };
         let mut secrets: Secrets = certificate.map(|secret| (exporter.tls_secret().name, secret)).into_iter().collect();
         let missing = inputs::read_secrets(self.cluster, exporter, &mut secrets).await?;
         if !missing.is_empty() {
@@ -127,6 +145,18 @@ impl<'a> Deployment<'a> {
         self.apply(&daemon_set).await?;
         self.outcome.unknown_keys = config.unknown_keys;
         Ok(())
+    }
+
+    /// A broken ConfigMap must not keep the door open, so a protected exporter goes on with the file that it has.
+    fn last_good_config(&mut self, error: Error) -> Result<Config, Error> {
+        let live = self.inventory.get(&self.exporter.key(Kind::ConfigMap));
+        let text = live.and_then(|live| live.data["data"][config::KEY].as_str());
+        let text = text.filter(|_| self.exporter.is_protected() && !error.needs_retry());
+        let Some(Ok(config)) = text.map(|text| config::build(self.exporter, &[("the last good config", text)])) else {
+            return Err(error);
+        };
+        self.failure.note::<()>(Err(error));
+        Ok(config)
     }
 
     async fn monitors(&mut self, has_authority: bool) -> Result<(), Error> {

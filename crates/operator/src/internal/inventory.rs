@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use kube::api::DynamicObject;
 use nodewise_api_kepler::ObjectName;
 
+use super::credentials;
 use crate::cluster::{Cluster, Key, Kind, Query, is_owned_by};
 use crate::error::Error;
-use crate::objects::{COMPONENT, MANAGED_BY, labels, selector};
+use crate::objects::{COMPONENT, Exporter, MANAGED_BY, labels, selector};
 use crate::run::Surroundings;
 
 const EVERYWHERE: [Kind; 5] = [Kind::DaemonSet, Kind::Service, Kind::ServiceAccount, Kind::ConfigMap, Kind::Secret];
@@ -59,6 +60,15 @@ impl Inventory {
 
     pub fn insert(&mut self, key: Key, object: DynamicObject) {
         self.objects.insert(key, object);
+    }
+
+    /// Comes before any pruning, which would delete the user's key.
+    pub async fn surrender_certificate(&mut self, cluster: &Cluster, exporter: &Exporter) -> Result<(), Error> {
+        let Some(secret) = self.objects.get_mut(&exporter.tls_secret()) else { return Ok(()) };
+        match credentials::surrender(exporter, secret) {
+            Some(patch) => cluster.update(Kind::Secret, secret, patch).await,
+            None => Ok(()),
+        }
     }
 
     fn keys_of(&self, owner: &DynamicObject) -> impl Iterator<Item = &Key> {

@@ -77,6 +77,9 @@ impl Pass<'_> {
     async fn release(&mut self, internal: &mut DynamicObject) -> Result<(), Error> {
         if !keeps_dependents(internal) {
             self.around.namespaces.check_unowned_by(internal)?;
+            if let Ok(exporter) = Exporter::new(internal, &self.around.platform) {
+                self.inventory.surrender_certificate(self.cluster, &exporter).await?;
+            }
             self.inventory.prune(self.cluster, internal, |_| false).await?;
             takeover::revoke_rights(self.cluster, &internal.name_any()).await?;
         }

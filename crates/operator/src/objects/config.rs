@@ -1,6 +1,7 @@
 //! The exporter's config file: the user's ConfigMaps, and over them what the resource and the pod decide.
 
 use nodewise_exporter_config::{given, merge};
+use nodewise_runtime::flags;
 use serde_json::{Value, json};
 
 use super::Exporter;
@@ -24,7 +25,9 @@ pub struct Config {
 
 /// Each layer is a name for messages, and a text.
 pub fn build(exporter: &Exporter, layers: &[(&str, &str)]) -> Result<Config, Error> {
-    let merged = merge(layers, &overrides(exporter))
+    let defaults = defaults(exporter);
+    let layers = [&[("the resource", defaults.as_str())], layers].concat();
+    let merged = merge(&layers, &overrides(exporter))
         .map_err(|error| Error::Invalid(format!("the exporter's config is not valid: {error}")))?;
     let mut data = json!({KEY: merged.text});
     if exporter.is_protected() {
@@ -37,6 +40,13 @@ pub fn build(exporter: &Exporter, layers: &[(&str, &str)]) -> Result<Config, Err
         has_users_web_file: !exporter.is_protected() && given(&merged.file.web.config_file).is_some(),
         unknown_keys: merged.unknown_keys,
     })
+}
+
+/// A new total must be scraped at zero, or `increase()` misses its first energy. The exporter's own hold covers a minute.
+fn defaults(exporter: &Exporter) -> String {
+    let interval = exporter.spec.service_monitor.as_ref().and_then(|monitor| flags::duration(&monitor.interval).ok());
+    let seconds = interval.map(|interval| interval.as_secs()).filter(|seconds| *seconds > 60);
+    seconds.map(|seconds| format!("nodewise: {{totals: {{hold: {}s}}}}", seconds + seconds / 4)).unwrap_or_default()
 }
 
 fn overrides(exporter: &Exporter) -> Value {

@@ -4,11 +4,10 @@ use std::collections::BTreeMap;
 
 use kube::api::DynamicObject;
 use nodewise_api_kepler::MetricLevel;
-use ring::digest::{SHA256, digest};
 use serde_json::{Value, json};
 
 use super::config::{self, Config};
-use super::{Exporter, node_selector};
+use super::{Exporter, node_selector, short_digest};
 use crate::args::Settings;
 use crate::cluster::{Kind, Wanted};
 
@@ -91,10 +90,6 @@ fn volume_name(index: usize) -> String {
 
 /// A Secret that has gone keeps its last digest: the running pods have read it, and new ones could not.
 fn digests(config: &Config, mounts: &[Mount], secrets: &Secrets, live: Option<&DynamicObject>) -> String {
-    let short_digest = |content: &Value| {
-        let bytes = digest(&SHA256, content.to_string().as_bytes());
-        format!("{:016x}", bytes.as_ref().first_chunk().map_or(0, |first| u64::from_be_bytes(*first)))
-    };
     let earlier = live.and_then(|live| live.data["spec"]["template"]["metadata"]["annotations"][DIGESTS].as_str());
     let earlier: BTreeMap<String, String> =
         earlier.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();

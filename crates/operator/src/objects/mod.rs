@@ -13,6 +13,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::{DynamicObject, ObjectMeta};
 use kube::{Resource, ResourceExt};
 use nodewise_api_kepler::{Conventions, InternalExporter, KeplerInternalSpec, MetricLevel, Pods, SecurityMode};
+use ring::digest::{SHA256, digest};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -39,6 +40,11 @@ pub fn selector(labels: &Labels) -> String {
 pub fn is_for(object: &DynamicObject, name: &str) -> bool {
     object.labels().get(INTERNAL_LABEL).is_some_and(|label| label == name)
         || object.owner_references().iter().any(|owner| is_kepler_kind(owner) && owner.name == name)
+}
+
+pub fn short_digest(content: &Value) -> String {
+    let bytes = digest(&SHA256, content.to_string().as_bytes());
+    format!("{:016x}", bytes.as_ref().first_chunk().map_or(0, |first| u64::from_be_bytes(*first)))
 }
 
 pub fn node_selector(pods: &Pods) -> Labels {
@@ -105,7 +111,7 @@ impl Exporter {
     }
 
     /// These are upstream's, to the letter: users' monitors select by them, and a DaemonSet's selector cannot change.
-    fn labels(&self) -> Labels {
+    pub fn labels(&self) -> Labels {
         labels(&[MANAGED_BY, COMPONENT, ("app.kubernetes.io/part-of", &self.name), (INTERNAL_LABEL, &self.name)])
     }
 

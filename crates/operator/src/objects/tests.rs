@@ -71,6 +71,15 @@ fn a_config_map_can_neither_overrule_the_resource_nor_lift_its_protection() {
 }
 
 #[test]
+fn a_new_total_is_held_until_a_slow_prometheus_has_seen_it() {
+    let hold = |interval: &str, layer| {
+        file(json!({"serviceMonitor": {"interval": interval}}), layer).unwrap()["nodewise"]["totals"]["hold"].take()
+    };
+    assert_eq!([hold("1m", ""), hold("2m", "")], [Value::Null, json!("150s")]);
+    assert_eq!(hold("2m", "nodewise: {totals: {hold: 200s}}"), "200s");
+}
+
+#[test]
 fn a_value_that_would_end_the_exporter_is_refused_by_its_key() {
     for (spec, key) in [
         (json!({"config": {"logLevel": "loud"}}), "log.level"),

@@ -34,7 +34,7 @@ pub async fn publish(cluster: &Cluster, kind: Kind, resource: &DynamicObject, re
     let mut patch = json!(wanted);
     patch["namespace"] = json!(wanted.common.namespace);
     patch["objects"] = json!(Some(&wanted.common.objects).filter(|objects| !objects.is_empty()));
-    cluster.update_status(kind, resource, patch).await?;
+    cluster.update_status(kind, &mut resource.clone(), json!({"status": patch})).await?;
     announce(cluster, kind, resource, &present.common, &wanted.common).await;
     Ok(())
 }

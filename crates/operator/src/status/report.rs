@@ -64,7 +64,8 @@ impl Report {
             (None, Some(_)) => not_found().explained(&format!("The cause: {message}")),
             (None, None) => not_found(),
             (Some(_), Some(Error::MissingMounts(_))) => Verdict::new("Degraded", "SecretNotFound", &message),
-            (Some(_), Some(_)) => Verdict::new("Degraded", "ReconcileError", &message),
+            (Some(_), Some(_)) => Verdict::new("Degraded", "ReconcileError", &message)
+                .explained("The pods may still have earlier settings"),
             (Some(rollout), None) => rollout.verdict(namespace),
         };
         let counters = rollout.map(|rollout| rollout.counters).unwrap_or_default();
@@ -89,6 +90,10 @@ impl Report {
             namespace: status.namespace,
             objects: status.objects,
         })
+    }
+
+    pub fn has_daemon_set(&self) -> bool {
+        self.objects.iter().any(|object| object.kind == "DaemonSet")
     }
 
     /// Whether every pod is of the present spec.
