@@ -5,12 +5,15 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::lab::{Lab, apply_our_crds, basics, inventory, make_available, our_crd, replace_crd};
+use super::kinds::{apply_our_crds, our_crd, replace_crd};
+use super::lab::{Lab, basics, inventory};
+use super::others::make_available;
+use super::reader::get;
 use super::resources::{
     KEPLER, POWER_MONITOR, assert_says, condition, create, edit, equal, items, kepler, power_monitor, soon, wait_for,
     wait_for_field, wait_until_reconciled,
 };
-use crate::support::{attempt, get, list, patch, run};
+use crate::support::{attempt, list, patch, run};
 
 #[test]
 #[ignore = "needs a cluster; run hack/test"]
@@ -46,7 +49,7 @@ fn another_name_is_refused_and_one_from_before_the_rule_deploys_nothing() {
     // They hold no claim on their nodes, and take nothing with them.
     create(&[power_monitor()]);
     wait_until_reconciled(POWER_MONITOR);
-    run("kubectl delete kepler/other powermonitor/other --timeout 50s");
+    run("kubectl delete kepler/other powermonitor/other --timeout 2m");
     assert_eq!(lab.objects(), &basics("ours", "power-monitor") | &inventory([POWER_MONITOR]));
 }
 
@@ -77,7 +80,7 @@ fn a_second_facade_deploys_only_while_it_shares_no_node_with_the_first() {
 
     select("a");
     assert_second_waits();
-    run("kubectl delete kepler kepler --timeout 50s");
+    run("kubectl delete kepler kepler --timeout 2m");
     wait_until_reconciled(POWER_MONITOR);
     assert_eq!(lab.objects(), &basics("ours", "power-monitor") | &inventory([POWER_MONITOR]));
     lab.assert_nothing_was_forbidden();
@@ -134,4 +137,21 @@ fn a_status_speaks_of_its_generation_and_its_times_move_only_with_it() {
         format!("events -n default --field-selector involvedObject.uid={}", start["metadata"]["uid"].as_str().unwrap());
     let has_event = |reason: &str| list(&events).iter().any(|event| event["reason"] == reason);
     soon(|| equal(&["DaemonSetReady", "ReconcileError"].map(has_event), &[true; 2]));
+}
+
+#[test]
+#[ignore = "needs a cluster; run hack/test"]
+fn an_older_crd_gets_a_condition_with_the_fix() {
+    let lab = Lab::new(&[]);
+    let mut older = our_crd("keplerinternals");
+    let path = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/exporter/properties";
+    older.pointer_mut(path).unwrap().as_object_mut().unwrap().retain(|field, _| field == "deployment");
+    replace_crd(&older);
+    soon(|| attempt("kubectl explain keplerinternal.spec.exporter.conventions", "").map_or_else(Ok, Err));
+
+    let _operator = lab.start(&[]);
+    create(&[kepler()]);
+    assert_says(&wait_for(KEPLER, "Reconciled=False ReconcileError"), "upgradeCrds");
+    apply_our_crds();
+    wait_until_reconciled(KEPLER);
 }

@@ -2,12 +2,15 @@
 //! real control plane and no release.
 
 mod facades;
+mod kinds;
 mod lab;
 mod optional;
+mod others;
 mod peer;
 mod process;
 mod public_data;
 mod quiet;
+mod reader;
 mod recovery;
 mod resources;
 mod takeover;

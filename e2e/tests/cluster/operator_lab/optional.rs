@@ -4,19 +4,15 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::lab::{
-    Inventory, Lab, OPENSHIFT, PROMETHEUS, USER_MONITORING, basics, describe, inventory, issue_certificate,
-};
+use super::kinds::{OPENSHIFT, PROMETHEUS, register, unregister};
+use super::lab::{Inventory, Lab, USER_MONITORING, basics, describe, inventory};
+use super::others::{create_prometheus_account, issue_certificate};
+use super::reader::get;
 use super::resources::{
     KEPLER, POWER_MONITOR, assert_says, create, items, kepler, power_monitor, wait_for, wait_for_field,
     wait_until_reconciled,
 };
-use crate::support::{get, patch, run, run_with};
-
-pub fn create_prometheus_account() -> Inventory {
-    run(&format!("kubectl -n {USER_MONITORING} create serviceaccount prometheus-user-workload"));
-    inventory([format!("-n {USER_MONITORING} serviceaccount prometheus-user-workload")])
-}
+use crate::support::{patch, run, run_with};
 
 /// All that a Kepler has where every kind is served.
 pub fn keplers_objects() -> Inventory {
@@ -74,7 +70,7 @@ fn assert_scc_fits(name: &str) {
 #[test]
 #[ignore = "needs a cluster; run hack/test"]
 fn objects_follow_their_kinds_and_the_spec_without_a_restart() {
-    let mut lab = Lab::new(&[]);
+    let lab = Lab::new(&[]);
     let _operator = lab.start(&[]);
     let exporter = |settings: Value| patch(KEPLER, &json!({"spec": {"exporter": settings}}));
     create(&[kepler()]);
@@ -83,7 +79,7 @@ fn objects_follow_their_kinds_and_the_spec_without_a_restart() {
     exporter(json!({"serviceMonitor": {"labels": {"release": "mine"}}}));
     assert_says(&wait_for(KEPLER, "Monitored=False PrometheusOperatorNotFound"), "Prometheus Operator");
 
-    lab.register(PROMETHEUS);
+    register(PROMETHEUS);
     wait_for(KEPLER, "Monitored=True ServiceMonitorReady");
     let monitor = get("-n ours servicemonitor kepler");
     assert_eq!(monitor["metadata"]["labels"]["release"], "mine");
@@ -94,14 +90,17 @@ fn objects_follow_their_kinds_and_the_spec_without_a_restart() {
         assert_eq!(service["metadata"]["labels"][key], *value);
     }
 
-    lab.register(OPENSHIFT);
+    register(OPENSHIFT);
     assert_says(&wait_for(KEPLER, "Monitored=False UserWorkloadMonitoringDisabled"), "enableUserWorkload");
     let others = &create_prometheus_account() | &inventory([KEPLER]);
     wait_for(KEPLER, "Monitored=True ServiceMonitorReady");
     assert_eq!(lab.objects(), &keplers_objects() | &others);
     let listed = get(KEPLER)["status"]["objects"].take();
     let listed: Inventory = items(&listed).iter().map(|object| describe(&object["kind"], object)).collect();
-    assert_eq!(&listed | &inventory(["keplerinternal kepler"]), keplers_objects());
+    // The binding and the dashboards are shared, so they are not listed.
+    let mut own = keplers_objects();
+    own.retain(|object| object.starts_with("-n ours ") || object.starts_with("securitycontextconstraints "));
+    assert_eq!(listed, own);
     assert_scc_fits("kepler");
 
     // The rules and the old dashboards need the legacy metrics. Process metrics need one more capability.
@@ -113,10 +112,10 @@ fn objects_follow_their_kinds_and_the_spec_without_a_restart() {
     assert_eq!(lab.objects(), &wanted | &others);
     assert_scc_fits("kepler");
 
-    lab.unregister(PROMETHEUS);
+    unregister(PROMETHEUS);
     wait_for(KEPLER, "Monitored=False PrometheusOperatorNotFound");
     wait_until_reconciled(KEPLER);
-    run("kubectl delete kepler kepler --timeout 50s");
+    run("kubectl delete kepler kepler --timeout 2m");
     assert_eq!(lab.objects(), &others - &inventory([KEPLER]));
     lab.assert_nothing_was_forbidden();
 }

@@ -4,7 +4,8 @@
 use std::process::Command;
 use std::time::Duration;
 
-use super::lab::{Lab, PROMETHEUS, apply_our_crds, replace_crd};
+use super::kinds::{PROMETHEUS, apply_our_crds, replace_crd};
+use super::lab::Lab;
 use super::process::Process;
 use super::resources::{create, equal, soon, wait_until_reconciled};
 use super::takeover::installation::{Installation, THEIR_IMAGE};

@@ -4,10 +4,12 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::lab::{Lab, apply_our_crds, replace_crd};
-use super::resources::{GROUP, equal, fetch, items, resource, soon};
+use super::kinds::{apply_our_crds, replace_crd};
+use super::lab::Lab;
+use super::reader::{fetch, get};
+use super::resources::{GROUP, equal, items, resource, soon};
 use crate::public_data::{data, read};
-use crate::support::{attempt, get, name, run_with};
+use crate::support::{attempt, name, run_with};
 
 /// A value with every field that the schema has, and none at its default.
 fn fill(schema: &Value) -> Value {
@@ -25,7 +27,7 @@ fn fill(schema: &Value) -> Value {
         Some("string") if schema["enum"].is_array() => items(&schema["enum"]).last().unwrap().clone(),
         Some("string") if schema["format"] == "date-time" => json!("2025-05-22T12:00:00Z"),
         // It passes for a name and for a duration.
-        Some("string") => json!("7s"),
+        Some("string") => json!("77s"),
         _ => json!("7Gi"),
     }
 }

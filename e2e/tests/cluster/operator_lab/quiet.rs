@@ -3,8 +3,9 @@
 use std::thread::sleep;
 use std::time::Duration;
 
-use super::lab::{Lab, OPENSHIFT, PROMETHEUS, issue_certificate, make_available};
-use super::optional::create_prometheus_account;
+use super::kinds::{OPENSHIFT, PROMETHEUS};
+use super::lab::Lab;
+use super::others::{create_prometheus_account, issue_certificate, make_available};
 use super::resources::{KEPLER, POWER_MONITOR, create, equal, kepler, power_monitor, soon, wait_for};
 use super::tap::is_about_the_lease;
 use crate::support::run;

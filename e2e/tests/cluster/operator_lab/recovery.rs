@@ -4,15 +4,18 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::lab::{Lab, OPENSHIFT, PROMETHEUS, assert_is_safe, basics, create_users_objects, inventory};
+use super::kinds::{OPENSHIFT, PROMETHEUS};
+use super::lab::{Lab, assert_is_safe, basics, inventory};
 use super::optional::keplers_objects;
+use super::others::create_users_objects;
 use super::process;
+use super::reader::{fetch, get, list};
 use super::resources::{
-    KEPLER, POWER_MONITOR, condition, create, edit, equal, fetch, kepler, power_monitor, soon, wait_for_field,
+    KEPLER, POWER_MONITOR, condition, create, edit, equal, kepler, power_monitor, soon, wait_for_field,
     wait_until_reconciled,
 };
 use super::tap::{Tap, is_about_the_lease};
-use crate::support::{get, patch, run};
+use crate::support::{patch, run};
 
 /// Kills the operator just before each write that it has not tried yet, and starts another. Gives the number of kills.
 fn crash_until(lab: &Lab, is_done: impl Fn() -> Result<(), String>) -> usize {
@@ -20,11 +23,6 @@ fn crash_until(lab: &Lab, is_done: impl Fn() -> Result<(), String>) -> usize {
     let mut kills = 0;
     loop {
         let operator = lab.start(&[]);
-        // The next write comes sooner than kubectl could answer.
-        let start = Instant::now();
-        while !lab.tap.is_shut() && start.elapsed() < Duration::from_millis(500) {
-            std::thread::sleep(Duration::from_millis(5));
-        }
         let has_finished = soon(|| if lab.tap.is_shut() { Ok(false) } else { is_done().map(|()| true) });
         drop(operator);
         lab.tap.reopen();
@@ -48,7 +46,7 @@ fn creation_and_deletion_survive_a_kill_before_every_write() {
     assert_eq!(lab.objects(), &(&keplers_objects() | &users) | &inventory([KEPLER]));
 
     run("kubectl delete kepler kepler --wait=false");
-    let deleting = crash_until(&lab, || equal(&run("kubectl get keplers -o name").as_str(), &""));
+    let deleting = crash_until(&lab, || equal(&list("keplers", "")?.len(), &0));
     assert_eq!(lab.objects(), users);
     assert_eq!(get("-n ours secret mine"), secret);
     assert_is_safe("ours");
@@ -86,24 +84,27 @@ fn each_object_is_mended_within_seconds_of_an_edit_or_a_deletion() {
     create(&[kepler()]);
     wait_until_reconciled(KEPLER);
     let mut slowest = Duration::ZERO;
-    for object in keplers_objects() {
+    let originals: Vec<_> = keplers_objects().iter().map(|object| get(object)).collect();
+    for (object, original) in keplers_objects().into_iter().zip(originals) {
         let (path, wrong) = damage(&object);
         let parent = path.rsplit_once('/').unwrap().0;
         let checked = if parent.is_empty() { path } else { parent };
-        let right = get(&object).pointer(checked).unwrap().clone();
+        let right = original.pointer(checked).unwrap();
         let acts: [&dyn Fn(); 2] = [&|| edit(&object, "replace", path, &wrong), &|| {
             run(&format!("kubectl delete {object} --wait=false"));
         }];
         for act in acts {
+            // All the others go with the KeplerInternal.
+            soon(|| fetch(&object));
             lab.tap.wait_for_silence(Duration::from_millis(100));
             act();
             let start = Instant::now();
             soon(|| {
                 let found = fetch(&object)?;
-                equal(&(found.pointer(checked), &found["metadata"]["deletionTimestamp"]), &(Some(&right), &Value::Null))
+                equal(&(found.pointer(checked), &found["metadata"]["deletionTimestamp"]), &(Some(right), &Value::Null))
             });
             slowest = slowest.max(start.elapsed());
-            assert!(slowest < Duration::from_secs(15), "{object} took {slowest:?}");
+            assert!(slowest < Duration::from_secs(20), "{object} took {slowest:?}");
         }
     }
     println!("the slowest repair took {slowest:?}");

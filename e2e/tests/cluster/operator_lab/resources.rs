@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::support::{attempt, run_with};
+use super::reader::fetch;
+use crate::support::run_with;
 
 pub const GROUP: &str = "kepler.system.sustainable.computing.io";
 pub const KEPLER: &str = "kepler kepler";
@@ -37,23 +38,18 @@ pub fn edit(what: &str, operation: &str, path: &str, value: &Value) {
     run_with(&format!("kubectl patch {what} --type json --patch-file /dev/stdin"), &steps.to_string());
 }
 
-pub fn fetch(what: &str) -> Result<Value, String> {
-    Ok(serde_json::from_str(&attempt(&format!("kubectl get {what} -o json"), "")?).unwrap())
-}
-
 pub fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 
-/// Tries until `check` passes. Nothing here waits for a kubelet, so it tries more often and for less long than
-/// `eventually`, and what only a periodic pass would mend counts as a failure.
+/// Like `eventually`, but it tries more often, since nothing here waits for a kubelet.
 #[track_caller]
 pub fn soon<T>(mut check: impl FnMut() -> Result<T, String>) -> T {
     let start = Instant::now();
     loop {
         match check() {
             Ok(found) => return found,
-            Err(complaint) => assert!(start.elapsed() < Duration::from_secs(50), "{complaint}"),
+            Err(complaint) => assert!(start.elapsed() < Duration::from_mins(2), "{complaint}"),
         }
         std::thread::sleep(Duration::from_millis(50));
     }

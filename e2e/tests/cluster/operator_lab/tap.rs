@@ -6,7 +6,6 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
@@ -14,7 +13,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::process::Process;
+use super::reader::Proxy;
 use super::resources::soon;
 use crate::support::run;
 
@@ -51,27 +50,24 @@ impl State {
 pub struct Tap {
     state: Arc<Mutex<State>>,
     directory: TempDir,
-    _proxy: Process,
+    _proxy: Proxy,
 }
 
 impl Tap {
     /// Whatever passes through has the rights of the operator's account.
     pub fn new() -> Self {
         let (directory, state) = (TempDir::new().unwrap(), Arc::<Mutex<State>>::default());
-        let [socket, account] = ["socket", "account"].map(|file| directory.path().join(file));
+        let account = directory.path().join("account");
         let mut config: Value = serde_json::from_str(&run("kubectl config view --raw --minify -o json")).unwrap();
         config["users"][0]["user"] = json!({"token": run("kubectl -n ours create token lab-nodewise-operator")});
         fs::write(&account, config.to_string()).unwrap();
-        let mut proxy = Command::new("kubectl");
-        proxy.args(["proxy", "--unix-socket"]).arg(&socket).env("KUBECONFIG", account).stdout(Stdio::null());
-        let proxy = Process::spawn(&mut proxy);
-        soon(|| UnixStream::connect(&socket).map_err(|error| error.to_string()));
+        let proxy = Proxy::start(Some(&account));
 
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         config["users"][0]["user"] = json!({});
         config["clusters"][0]["cluster"] = json!({"server": format!("http://{}", listener.local_addr().unwrap())});
         fs::write(directory.path().join("kubeconfig"), config.to_string()).unwrap();
-        let shared = Arc::clone(&state);
+        let (socket, shared) = (proxy.socket.clone(), Arc::clone(&state));
         thread::spawn(move || {
             for client in listener.incoming().flatten() {
                 let (socket, state) = (socket.clone(), Arc::clone(&shared));

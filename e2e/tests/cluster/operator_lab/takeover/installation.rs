@@ -4,9 +4,11 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::operator_lab::lab::{Inventory, basics, create_users_objects, documents, inventory};
+use crate::operator_lab::lab::{Inventory, basics, documents, inventory};
+use crate::operator_lab::others::create_users_objects;
+use crate::operator_lab::reader::get;
 use crate::operator_lab::resources::{GROUP, create, kepler, power_monitor, resource};
-use crate::support::{get, name, repository, run, run_with};
+use crate::support::{name, repository, run, run_with};
 
 pub const THEIR_IMAGE: &str = "localhost/theirs:1";
 

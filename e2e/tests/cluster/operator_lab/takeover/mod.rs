@@ -7,10 +7,13 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use self::installation::{Installation, THEIR_IMAGE};
-use super::lab::{Inventory, Lab, PROMETHEUS, assert_is_safe, make_available};
+use super::kinds::PROMETHEUS;
+use super::lab::{Inventory, Lab, assert_is_safe, inventory};
+use super::others::make_available;
 use super::process::{IMAGE, Process};
-use super::resources::{assert_says, equal, items, soon, wait_for, wait_until_reconciled};
-use crate::support::{get, run};
+use super::reader::{get, list};
+use super::resources::{KEPLER, assert_says, equal, items, soon, wait_for, wait_until_reconciled};
+use crate::support::{patch, run};
 
 /// As the chart starts it where upstream's exporters are.
 pub fn start_ours(lab: &Lab) -> Process {
@@ -107,7 +110,28 @@ fn a_daemon_set_with_another_selector_is_replaced() {
     let before = Before::note(&installations);
     let _operator = start_ours(&lab);
     assert_eq!(before.assert_taken_over(&lab), [false]);
-    soon(|| equal(&run("kubectl get pods -A -l from -o name").as_str(), &""));
+    soon(|| equal(&list("pods", "from")?.len(), &0));
+}
+
+#[test]
+#[ignore = "needs a cluster; run hack/test"]
+fn a_kepler_for_which_upstream_deploys_nothing_gives_way_to_its_power_monitor() {
+    let lab = Lab::new(&[PROMETHEUS]);
+    let mut installations = both_generations();
+    installations[0].facade["spec"] = json!({"exporter": {}});
+    installations.iter().for_each(Installation::leave_behind);
+    run(&format!("kubectl delete {}", installations[0].daemon_set()));
+    let deprecated = json!({
+        "type": "Reconciled", "status": "Degraded", "reason": "KeplerResourceDeprecated", "message": "Deprecated",
+        "observedGeneration": 1, "lastTransitionTime": "2025-07-01T00:00:00Z",
+    });
+    patch("keplerinternal kepler --subresource status", &json!({"status": {"conditions": [deprecated]}}));
+
+    let _operator = start_ours(&lab);
+    wait_for(KEPLER, "Reconciled=False NodesAlreadyMetered");
+    let [kepler, power_monitor] = &installations;
+    lab.wait_for_exactly(&(&(&power_monitor.objects_afterwards() | &kepler.users_objects) | &inventory([KEPLER])));
+    assert_is_safe(kepler.namespace);
 }
 
 #[test]
