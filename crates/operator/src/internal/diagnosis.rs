@@ -129,7 +129,9 @@ async fn unready_nodes(client: &Client, exporter: &Exporter, enough: usize) -> O
 fn trouble(pod: &Value) -> Option<String> {
     let (spec, status) = (&pod["spec"], &pod["status"]);
     let condition = |type_: &str| status["conditions"].as_array()?.iter().find(|found| found["type"] == type_);
-    if condition("Ready").is_some_and(|ready| ready["status"] == "True") {
+    // One that has stopped in a rollout lingers beside the pod that replaces it.
+    let is_replaced = status["phase"] == "Succeeded";
+    if is_replaced || condition("Ready").is_some_and(|ready| ready["status"] == "True") {
         return None;
     }
     // Until a pod is scheduled, only its affinity names its node.
@@ -161,6 +163,7 @@ mod tests {
             placed(json!({"containerStatuses": [states]}))
         };
         assert_eq!(placed(json!({"conditions": [{"type": "Ready", "status": "True"}]})), None);
+        assert_eq!(placed(json!({"phase": "Succeeded"})), None);
         assert_eq!(placed(json!({})).unwrap(), "n");
         assert_eq!(
             [looping("Error").unwrap(), looping("OOMKilled").unwrap()],
