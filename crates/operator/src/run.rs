@@ -95,6 +95,8 @@ impl Operator<'_> {
     /// Gives the errors that cost one resource each. Its own error is one that kept it from all of them.
     async fn pass(&mut self) -> Result<Vec<Error>, Error> {
         let cluster = &mut self.cluster;
+        // In this order, one that is being orphaned is never seen beside a facade that would take it back.
+        let internals = cluster.list(&Kind::KeplerInternal.all()).await?;
         let mut facades = Vec::new();
         for kind in [Kind::Kepler, Kind::PowerMonitor] {
             facades.extend(cluster.list(&kind.all()).await?.into_iter().map(|object| (kind, object)));
@@ -108,7 +110,6 @@ impl Operator<'_> {
         self.told_of_rival = None;
 
         let platform = Platform::discover(cluster).await?;
-        let internals = cluster.list(&Kind::KeplerInternal.all()).await?;
         let mut upstreams = Vec::new();
         if platform.serves(Kind::PowerMonitorInternal) {
             upstreams = cluster.list(&Kind::PowerMonitorInternal.all()).await?;
