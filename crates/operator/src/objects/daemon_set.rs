@@ -154,5 +154,6 @@ fn container(exporter: &Exporter, settings: &Settings, config: &Config, mounts: 
 
 pub fn capabilities(exporter: &Exporter) -> Vec<&'static str> {
     let for_the_exe_label = exporter.levels().contains(&MetricLevel::Process).then_some("SYS_PTRACE");
-    ["BPF", "PERFMON"].into_iter().chain(for_the_exe_label).collect()
+    let for_a_low_port = (exporter.spec.deployment.common.port < 1024).then_some("NET_BIND_SERVICE");
+    ["BPF", "PERFMON"].into_iter().chain(for_the_exe_label).chain(for_a_low_port).collect()
 }

@@ -74,11 +74,11 @@ fn a_kepler_follows_its_redfish_secret_and_its_port_and_leaves_only_the_secret()
     status::wait_until_available(KEPLER);
     assert_eq!(generation(), before);
 
-    println!("the port changes");
-    for pod in roll_out(KEPLER, || patch(KEPLER, &json!({"spec": {"exporter": {"deployment": {"port": 9999}}}}))) {
+    println!("the port changes, to one that takes a capability");
+    for pod in roll_out(KEPLER, || patch(KEPLER, &json!({"spec": {"exporter": {"deployment": {"port": 999}}}}))) {
         exporter::metrics(&pod, 9103).unwrap_err();
     }
-    let through_service = run("kubectl get --raw /api/v1/namespaces/nodewise/services/kepler:9999/proxy/metrics");
+    let through_service = run("kubectl get --raw /api/v1/namespaces/nodewise/services/kepler:999/proxy/metrics");
     assert!(through_service.contains("kepler_build_info"));
     status::wait_for_events(KEPLER, &["Warning ReconcileError", "Normal DaemonSetReady"]);
 
