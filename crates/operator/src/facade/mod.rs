@@ -161,6 +161,8 @@ impl<'a> Facade<'a> {
     }
 
     async fn withdraw(&self, cluster: &Cluster, around: &Surroundings<'_>) -> Result<(), Error> {
+        // Ours takes the rights of upstream's exporter with it, so it stays while that one must.
+        self.upstream.map_or(Ok(()), |upstream| around.namespaces.check_unowned_by(upstream))?;
         delete(cluster, around, Kind::KeplerInternal, self.own_internal()).await?;
         delete(cluster, around, Kind::PowerMonitorInternal, self.upstream).await
     }

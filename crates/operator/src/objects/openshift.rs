@@ -49,6 +49,9 @@ pub fn constraints(exporter: &Exporter) -> Wanted {
         "allowPrivilegedContainer": false,
         "allowedCapabilities": capabilities(exporter),
         "requiredDropCapabilities": ["ALL"],
+        // These two mean the same as none, but OpenShift's schema requires them.
+        "defaultAddCapabilities": [],
+        "priority": 0,
         "readOnlyRootFilesystem": true,
         "fsGroup": any,
         "runAsUser": any,

@@ -60,7 +60,9 @@ impl Report {
         };
         let not_found = || Verdict::new("False", "DaemonSetNotFound", "The exporter has no DaemonSet");
         let available = match (rollout, failure) {
-            (None, Some(Error::NoAccess { .. })) => Verdict::new("Unknown", "DaemonSetError", &message),
+            (None, Some(Error::NoAccess { .. } | Error::Namespace(_))) => {
+                Verdict::new("Unknown", "DaemonSetError", &message)
+            }
             (None, Some(_)) => not_found().explained(&format!("The cause: {message}")),
             (None, None) => not_found(),
             (Some(_), Some(Error::MissingMounts(_))) => Verdict::new("Degraded", "SecretNotFound", &message),

@@ -40,6 +40,8 @@ fn assert_scc_fits(name: &str) {
         json!([format!("system:serviceaccount:ours:{}", pod["serviceAccountName"].as_str().unwrap())])
     );
     assert_eq!(items(&scc["groups"]).len(), 0);
+    // OpenShift's schema requires these two as well.
+    assert_eq!([&scc["priority"], &scc["defaultAddCapabilities"]], [&json!(0), &json!([])]);
     assert_eq!(words(&scc["allowedCapabilities"]), words(&security["capabilities"]["add"]));
     assert_eq!(words(&scc["requiredDropCapabilities"]), words(&security["capabilities"]["drop"]));
     let has_host_port = items(&container["ports"]).iter().any(|port| port["hostPort"].is_number());
@@ -57,9 +59,10 @@ fn assert_scc_fits(name: &str) {
         assert_eq!(scc[field], is_asked, "{field}");
     }
 
-    // The account's token comes in a projected volume.
+    // The account's token comes in a projected volume. That can hold any Secret, so `secret` allows nothing more.
     let sources = items(&pod["volumes"]).iter().flat_map(|volume| volume.as_object().unwrap().keys());
-    let sources: Vec<_> = sources.map(String::as_str).filter(|key| *key != "name").chain(["projected"]).collect();
+    let sources: Vec<_> =
+        sources.map(String::as_str).filter(|key| *key != "name").chain(["projected", "secret"]).collect();
     assert_eq!(words(&scc["volumes"]), words(&json!(sources)));
     let profiles = [&pod["securityContext"], security].map(|context| &context["seccompProfile"]["type"]);
     if profiles.iter().any(|profile| **profile == "RuntimeDefault") {

@@ -24,7 +24,7 @@ impl Installation {
     /// With Redfish. This makes the user's objects, but not the facade.
     pub fn kepler(namespace: &'static str) -> Self {
         let mut facade = kepler();
-        facade["spec"]["exporter"]["redfish"] = json!({"secretRef": "mine"});
+        facade["spec"]["exporter"]["redfish"] = json!({"secretRef": "mine", "skipSSLVerify": false});
         let extras =
             inventory(["servicemonitor", "prometheusrule"].map(|kind| format!("-n {namespace} {kind} kepler")));
         Self { facade, namespace, users_objects: create_users_objects(namespace), extras }

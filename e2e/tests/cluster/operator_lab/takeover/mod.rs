@@ -1,5 +1,6 @@
 //! A cluster in which upstream's operator has run.
 
+mod edges;
 pub mod installation;
 
 use std::time::Duration;
@@ -167,6 +168,7 @@ fn nothing_is_released_while_it_owns_a_namespace_that_is_out_of_reach() {
         }
     };
     assert_held();
+    wait_for(KEPLER, "Available=Unknown DaemonSetError");
     before.delete_facades();
     assert_held();
 
