@@ -39,10 +39,10 @@ pub fn metrics(pod: &Value, port: u16) -> Result<String, String> {
     attempt(&format!("kubectl get --raw /api/v1/namespaces/{namespace}/pods/{}:{port}/proxy/metrics", name(pod)), "")
 }
 
-/// The value of the first series of this name that has this among its labels.
+/// The highest value among the series of this name that have this among their labels.
 pub fn value(metrics: &str, metric: &str, label: &str) -> Option<f64> {
-    let series = metrics.lines().find(|line| line.split(['{', ' ']).next() == Some(metric) && line.contains(label))?;
-    series.rsplit(' ').next()?.parse().ok()
+    let series = metrics.lines().filter(|line| line.split(['{', ' ']).next() == Some(metric) && line.contains(label));
+    series.filter_map(|line| line.rsplit(' ').next()?.parse().ok()).reduce(f64::max)
 }
 
 /// Waits until the pod serves such a series above zero, and gives all its metrics.
