@@ -53,7 +53,9 @@ write_system_files() {
   cp --dereference /etc/os-release "$root/etc/"
   echo 'root:x:0:0::/:/bin/sh' >"$root/etc/passwd"
   echo 'root:x:0:' >"$root/etc/group"
-  touch "$root/etc/resolv.conf" "$root/etc/hosts"
+  touch "$root/etc/resolv.conf"
+  # kubectl port-forward needs this name.
+  echo '127.0.0.1 localhost' >"$root/etc/hosts"
   openssl rand -hex 16 >"$root/etc/machine-id"
   # The node has none of this machine's units, and these are the targets that a service takes for granted.
   for target in sysinit basic shutdown; do
