@@ -151,8 +151,8 @@ impl Cluster {
             return Ok(live);
         }
         let (key, steps) = (&wanted.key, json!([{"op": "replace", "path": path, "value": wanted.body.pointer(path)}]));
-        let patch = Patch::<()>::Json(serde_json::from_value(steps).unwrap_or_default());
-        call(self.api_of(key).patch(&key.name, &merge_params(), &patch)).await.map_err(Error::of("repair", key))
+        let repair = Patch::<()>::Json(serde_json::from_value(steps).unwrap_or_default());
+        call(self.api_of(key).patch(&key.name, &merge_params(), &repair)).await.map_err(Error::of("repair", key))
     }
 
     async fn rehearse_creation(&self, key: &Key, manifest: &Value) -> Result<(), Error> {
