@@ -2,6 +2,7 @@
 //! real control plane and no release.
 
 mod facades;
+mod guards;
 mod kinds;
 mod lab;
 mod optional;

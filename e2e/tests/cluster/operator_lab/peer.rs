@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::kinds::{PROMETHEUS, apply_our_crds, replace_crd};
 use super::lab::Lab;
 use super::process::Process;
-use super::resources::{create, equal, soon, wait_until_reconciled};
+use super::resources::{create, equal, soon, wait_for_field};
 use super::takeover::installation::{Installation, THEIR_IMAGE};
 use super::takeover::{Before, start_ours};
 use super::tap::is_about_the_lease;
@@ -38,7 +38,8 @@ fn install_crds(files: &[&str]) {
 fn take_over(lab: &Lab, upstream: Process, installations: &[Installation]) {
     for each in installations {
         create(std::slice::from_ref(&each.facade));
-        wait_until_reconciled(&each.what());
+        let status = if each.facade["kind"] == "Kepler" { "/status/exporter" } else { "/status" };
+        wait_for_field(&each.what(), &format!("{status}/conditions/0/reason"), &"ReconcileSuccess".into());
     }
     let before = Before::note(installations);
 

@@ -137,6 +137,35 @@ fn a_kepler_for_which_upstream_deploys_nothing_gives_way_to_its_power_monitor() 
 
 #[test]
 #[ignore = "needs a cluster; run hack/test"]
+fn the_users_own_internal_resources_keep_their_exporters() {
+    const INTERNAL: &str = "keplerinternal kepler";
+    let lab = Lab::new(&[PROMETHEUS]);
+    let installations = both_generations();
+    installations.iter().for_each(Installation::leave_behind);
+    let patch_both = |both: &str, field: &str| {
+        run(&format!(r#"kubectl patch {both} --type merge -p {{"metadata":{{"{field}":null}}}}"#));
+    };
+    patch_both("keplerinternal/kepler powermonitorinternal/power-monitor", "ownerReferences");
+    patch_both("kepler/kepler powermonitor/power-monitor", "finalizers");
+    let before = Before::note(&installations);
+    before.delete_facades();
+    let image = |index: usize| {
+        get(&installations[index].daemon_set())["spec"]["template"]["spec"]["containers"][0]["image"].take()
+    };
+
+    let _operator = start_ours(&lab);
+    assert_says(&wait_for(INTERNAL, "Reconciled=False ReconcileError"), IMAGE);
+    assert_eq!([0, 1].map(image), [THEIR_IMAGE; 2]);
+    patch(INTERNAL, &json!({"spec": {"exporter": {"deployment": {"image": IMAGE}}}}));
+    wait_until_reconciled(INTERNAL);
+    assert_eq!([0, 1].map(image), [IMAGE, THEIR_IMAGE]);
+
+    run("kubectl delete keplerinternal/kepler powermonitorinternal/power-monitor --timeout 2m");
+    before.assert_only_the_users_objects_remain(&lab);
+}
+
+#[test]
+#[ignore = "needs a cluster; run hack/test"]
 fn what_was_deleted_while_no_operator_ran_goes_without_its_namespace() {
     let lab = Lab::new(&[PROMETHEUS]);
     let installations = both_generations();
