@@ -49,7 +49,8 @@ pub async fn reconcile_all(
             Ok(report) => report.clone(),
             Err(error) => (!error.is_conflict()).then(|| Report::refused("ReconcileError", &error.to_string())),
         };
-        if let Some(report) = report {
+        if let Some(mut report) = report {
+            report.namespace = report.namespace.or(facade.last_namespace().map(str::to_owned));
             errors.extend(status::publish(cluster, facade.kind, &facade.object, report).await.err());
         }
         errors.extend(outcome.err());
@@ -65,6 +66,11 @@ impl<'a> Facade<'a> {
     /// Its own, or one that a facade made and that was then orphaned.
     fn may_take(&self, internal: &DynamicObject) -> bool {
         is_owned_by(internal, &self.object) || (internal.owner_references().is_empty() && was_applied_by_us(internal))
+    }
+
+    /// It outlasts the KeplerInternal, so that the next one goes back to where the user's Secrets are.
+    fn last_namespace(&self) -> Option<&str> {
+        self.object.data["status"]["namespace"].as_str()
     }
 
     fn is_deployed(&self) -> bool {
@@ -85,6 +91,7 @@ impl<'a> Facade<'a> {
         let (kind, key) = (self.kind, Key::of(self.kind, &self.object));
         let only_name = if kind == Kind::Kepler { KEPLER_NAME } else { POWER_MONITOR_NAME };
         let present = self.internal.filter(|found| self.may_take(found)).or(self.upstream).and_then(namespace_of);
+        let present = present.or(self.last_namespace());
         let namespace =
             spec::namespace(kind, around.settings, present.filter(|name| around.namespaces.is_usable(name)));
         let wanted = spec::internal(kind, &self.object, around.settings, namespace, &around.platform);

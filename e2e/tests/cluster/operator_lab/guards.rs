@@ -121,6 +121,21 @@ fn an_orphaned_exporter_keeps_running_and_the_next_facade_takes_it_over() {
 
 #[test]
 #[ignore = "needs a cluster; run hack/test"]
+fn an_exporter_comes_back_in_its_namespace_when_its_internal_resource_is_deleted() {
+    let lab = Lab::new(&[]);
+    let operator = lab.start(&["--deployment-namespace=power-monitor"]);
+    create(&[kepler()]);
+    wait_until_reconciled(KEPLER);
+    drop(operator);
+
+    // This one would put a new Kepler's exporter in its own.
+    let _operator = lab.start(&["--watch-namespaces=power-monitor"]);
+    run("kubectl delete keplerinternal kepler --timeout 2m");
+    lab.wait_for_exactly(&(&basics("power-monitor", "kepler") | &inventory([KEPLER])));
+}
+
+#[test]
+#[ignore = "needs a cluster; run hack/test"]
 fn a_rivals_lease_stops_all_writes_but_events_unless_it_is_to_be_ignored() {
     let lab = Lab::new(&[]);
     let now = run("date -u +%Y-%m-%dT%H:%M:%S.000000Z");
