@@ -114,7 +114,8 @@ impl Operator<'_> {
         if platform.serves(Kind::PowerMonitorInternal) {
             upstreams = cluster.list(&Kind::PowerMonitorInternal.all()).await?;
         }
-        let namespaces = Namespaces::free(cluster, &internals.iter().chain(&upstreams).collect::<Vec<_>>()).await?;
+        let resources = internals.iter().chain(&upstreams).chain(facades.iter().map(|(_, facade)| facade));
+        let namespaces = Namespaces::free(cluster, &resources.collect::<Vec<_>>()).await?;
         let around = Surroundings { settings: self.settings, platform, namespaces };
 
         let mut errors = Vec::new();

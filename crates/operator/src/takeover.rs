@@ -22,6 +22,11 @@ pub fn namespace_of(internal: &DynamicObject) -> Option<&str> {
     ["exporter", "kepler"].iter().find_map(|part| internal.data["spec"][part]["deployment"]["namespace"].as_str())
 }
 
+/// A facade's outlasts its KeplerInternal, so that the next one goes back to where the user's Secrets are.
+pub fn last_namespace(resource: &DynamicObject) -> Option<&str> {
+    resource.data["status"]["namespace"].as_str()
+}
+
 /// Whether upstream last said that it deploys no exporter for this KeplerInternal, as v0.18 to v0.20 do.
 pub fn is_dormant(internal: &DynamicObject) -> bool {
     internal.data["status"]["conditions"][0]["reason"] == "KeplerResourceDeprecated"
@@ -36,10 +41,11 @@ pub struct Namespaces {
 }
 
 impl Namespaces {
-    pub async fn free(cluster: &mut Cluster, internals: &[&DynamicObject]) -> Result<Self, Error> {
+    pub async fn free(cluster: &mut Cluster, resources: &[&DynamicObject]) -> Result<Self, Error> {
         let labelled = Query { labels: format!("{}={}", MANAGED_BY.0, MANAGED_BY.1), ..Kind::Namespace.all() };
         let mut found = cluster.list(&labelled).await?;
-        let named: BTreeSet<_> = internals.iter().filter_map(|internal| namespace_of(internal)).collect();
+        let named: BTreeSet<_> =
+            resources.iter().filter_map(|resource| namespace_of(resource).or(last_namespace(resource))).collect();
         for name in named {
             if crate::cluster::find(&found, name).is_none() {
                 found.extend(cluster.get(&Kind::Namespace.named(name)).await?);

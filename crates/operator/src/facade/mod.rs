@@ -12,7 +12,7 @@ use crate::cluster::{Cluster, Key, Kind, Wanted, find, is_going, is_owned_by, ke
 use crate::error::Error;
 use crate::run::Surroundings;
 use crate::status::{self, Report};
-use crate::takeover::{is_dormant, namespace_of};
+use crate::takeover::{is_dormant, last_namespace, namespace_of};
 
 struct Facade<'a> {
     kind: Kind,
@@ -50,7 +50,7 @@ pub async fn reconcile_all(
             Err(error) => (!error.is_conflict()).then(|| Report::refused("ReconcileError", &error.to_string())),
         };
         if let Some(mut report) = report {
-            report.namespace = report.namespace.or(facade.last_namespace().map(str::to_owned));
+            report.namespace = report.namespace.or(last_namespace(&facade.object).map(str::to_owned));
             errors.extend(status::publish(cluster, facade.kind, &facade.object, report).await.err());
         }
         errors.extend(outcome.err());
@@ -66,11 +66,6 @@ impl<'a> Facade<'a> {
     /// Its own, or one that a facade made and that was then orphaned.
     fn may_take(&self, internal: &DynamicObject) -> bool {
         is_owned_by(internal, &self.object) || (internal.owner_references().is_empty() && was_applied_by_us(internal))
-    }
-
-    /// It outlasts the KeplerInternal, so that the next one goes back to where the user's Secrets are.
-    fn last_namespace(&self) -> Option<&str> {
-        self.object.data["status"]["namespace"].as_str()
     }
 
     fn is_deployed(&self) -> bool {
@@ -91,7 +86,7 @@ impl<'a> Facade<'a> {
         let (kind, key) = (self.kind, Key::of(self.kind, &self.object));
         let only_name = if kind == Kind::Kepler { KEPLER_NAME } else { POWER_MONITOR_NAME };
         let present = self.internal.filter(|found| self.may_take(found)).or(self.upstream).and_then(namespace_of);
-        let present = present.or(self.last_namespace());
+        let present = present.or(last_namespace(&self.object));
         let namespace =
             spec::namespace(kind, around.settings, present.filter(|name| around.namespaces.is_usable(name)));
         let wanted = spec::internal(kind, &self.object, around.settings, namespace, &around.platform);
