@@ -2,6 +2,7 @@
 
 mod args;
 mod cluster;
+mod edge;
 mod error;
 mod facade;
 mod hooks;

@@ -1,0 +1,3 @@
+//! Converts nodes to OpenYurt and back, as the `YurtCluster` declares.
+
+mod fleet;
