@@ -36,6 +36,11 @@ operator:
   tolerations: []
   affinity: {}
 
+edge:
+  # Lets the operator convert nodes to OpenYurt and back, as a YurtCluster declares. It gains the right to run
+  # privileged Jobs on any node. This cannot be turned off again while nodes are converted.
+  enabled: false
+
 power:
   # The resource that the chart makes: Kepler, PowerMonitor or none. It makes none without the operator, or where the
   # cluster has a Kepler or a PowerMonitor of yours.

@@ -31,6 +31,9 @@ spec:
             {{- if .Values.operator.ignoreRivals }}
             - --ignore-rivals
             {{- end }}
+            {{- if .Values.edge.enabled }}
+            - --edge
+            {{- end }}
             - --health-probe-bind-address=:8080
             - {{ printf "--kepler.image=%s" (include "nodewise.image" .) | quote }}
             - --kepler.image-pull-policy={{ .Values.image.pullPolicy }}
