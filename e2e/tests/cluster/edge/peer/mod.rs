@@ -1,0 +1,1 @@
+//! Edge nodes with OpenYurt's own programs.
