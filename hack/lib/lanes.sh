@@ -12,7 +12,7 @@ readonly MEASURING_TESTS=(
 )
 
 # The other lanes start in this order, the longest early. The first takes over the cluster of the measuring tests.
-readonly LANES=(rest soak energy operator lab master)
+readonly LANES=(rest soak drills energy operator edge lab master edge-lab)
 
 lane_of() {
   [[ " ${MEASURING_TESTS[*]} " != *" $1 "* ]] || { echo measuring && return; }
@@ -21,6 +21,9 @@ lane_of() {
     energy::* | monitoring::*) echo energy ;;
     operator::*) echo operator ;;
     operator_lab::*) echo lab ;;
+    edge::drills::*) echo drills ;;
+    edge::*) echo edge ;;
+    edge_lab::*) echo edge-lab ;;
     master::*) echo master ;;
     *) echo rest ;;
   esac
@@ -28,8 +31,11 @@ lane_of() {
 
 # The tests of the others make up their own Nodes and replace CRDs, so they must have no release and no real node.
 has_nodes() {
-  [[ $1 != lab && $1 != master ]]
+  [[ $1 != lab && $1 != master && $1 != edge-lab ]]
 }
+
+# The archives of OpenYurt's images, which only the lanes that convert nodes load.
+openyurt_archives=()
 
 cluster_of() {
   case $1 in
@@ -95,6 +101,7 @@ start_lane() {
     if has_nodes "$lane"; then
       in_lane "$lane" up
       in_lane "$lane" load "${@:3}"
+      [[ $lane != edge && $lane != drills ]] || in_lane "$lane" load "${openyurt_archives[@]}"
     else
       in_lane "$lane" up 0
     fi
@@ -130,13 +137,22 @@ end_lane() {
 
 # Each kind is asked for alone, since the cluster may lack some.
 show_cluster() {
-  local kubectl=(in_lane "$1" run kubectl --request-timeout 20s) kind
+  local kubectl=(in_lane "$1" run kubectl --request-timeout 20s) kind node
   step "The state of the cluster $(cluster_of "$1")"
   "${kubectl[@]}" get nodes || return 0
-  for kind in keplers powermonitors keplerinternals nodefeaturerules pods; do
+  for kind in keplers powermonitors keplerinternals nodefeaturerules yurtclusters jobs pods; do
     "${kubectl[@]}" get "$kind" --all-namespaces --show-kind 2>/dev/null || true
   done
   "${kubectl[@]}" logs --namespace nodewise --selector app.kubernetes.io/component --prefix --tail 20 || true
+  [[ $1 == edge* || $1 == drills ]] || return 0
+  "${kubectl[@]}" get yurtclusters --output yaml || true
+  "${kubectl[@]}" get certificatesigningrequests || true
+  "${kubectl[@]}" logs --namespace nodewise --selector app.kubernetes.io/component=convertor --all-containers --prefix \
+    --ignore-errors --tail 100 || true
+  has_nodes "$1" || return 0
+  for node in node-1 node-2; do
+    in_lane "$1" node "$node" journalctl --no-pager --lines 30 --unit yurthub --unit 'nodewise-*' || true
+  done
 }
 
 # Stops the lanes that still run, and deletes every cluster. It prints only afterwards, since the reader may be gone.

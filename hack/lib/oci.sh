@@ -57,7 +57,7 @@ write_image() {
   content=$(reproducible_tar "$rootfs" . | sha256sum | cut -d' ' -f1)
   layer=$(reproducible_tar "$rootfs" . | gzip --no-name "$effort" | add_blob "$layout" layer.v1.tar+gzip)
   config=$(add_blob "$layout" config.v1+json <<JSON
-{"architecture":"$arch","os":"linux","config":{"Env":["PATH=/usr/bin"],$settings},
+{"architecture":"$arch","os":"linux","config":{"Env":["PATH=/usr/local/bin:/usr/bin"],$settings},
  "rootfs":{"type":"layers","diff_ids":["sha256:$content"]}}
 JSON
   )
@@ -106,4 +106,35 @@ write_nfd_image() {
   add_program "$work/rootfs" "$work/nfd-worker"
   write_image "$work/rootfs" localhost/upstream-nfd:1 "$ARCH" '"User":"65534:65534"' "$1"
   rm -r "$work"
+}
+
+# write_openyurt_image ARCHIVE NAME TAG PROGRAM: localhost/openyurt/NAME:TAG, with the program where OpenYurt's images
+# have it, and what else of theirs is counted on.
+write_openyurt_image() {
+  local name=$2 work rootfs
+  work=$(mktemp -d) && rootfs=$work/rootfs
+  strip -o "$work/$name" "$4"
+  add_program "$rootfs" "$work/$name"
+  mkdir -p "$rootfs/usr/local/bin"
+  mv "$rootfs/usr/bin/$name" "$rootfs/usr/local/bin/"
+  add_program "$rootfs" "$(command -v busybox)"
+  ln -s busybox "$rootfs/usr/bin/cp"
+  ln -s busybox "$rootfs/usr/bin/sh"
+  [[ $name != yurt-tunnel-server ]] || add_iptables "$rootfs"
+  write_image "$rootfs" "localhost/openyurt/$name:$3" "$ARCH" "\"Entrypoint\":[\"/usr/local/bin/$name\"]" "$1"
+  rm -r "$work"
+}
+
+# It is one program under many names, which loads each match and target from a library.
+add_iptables() {
+  local program extensions name
+  has iptables || die "the tunnel server's image needs iptables"
+  program=$(realpath "$(command -v iptables)")
+  extensions=$(realpath --canonicalize-existing "$(cc -print-file-name=xtables)")
+  add_program "$1" "$program"
+  for name in iptables{,-save,-restore}; do
+    ln -s "${program##*/}" "$1/usr/bin/$name"
+  done
+  mkdir -p "$1$extensions"
+  cp --archive "$extensions/." "$1$extensions"
 }

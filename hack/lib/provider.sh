@@ -4,6 +4,7 @@
 #   PROVIDER_TOOLS, PROVIDER_NEEDS_ROOT
 #   cluster_has_ebpf, cluster_is_up, cluster_create NODES, cluster_delete
 #   cluster_load ARCHIVE, cluster_run COMMAND..., cluster_node NODE COMMAND..., cluster_crash_api
+#   cluster_cut NODE, cluster_reconnect NODE, cluster_reboot NODE
 
 export NODEWISE_CLUSTER=${NODEWISE_CLUSTER:-nodewise}
 [[ $NODEWISE_CLUSTER =~ ^[a-z][a-z0-9-]{0,30}$ ]] ||

@@ -51,3 +51,11 @@ cluster_crash_api() {
   cluster_node "$node" ctr -n k8s.io tasks kill --signal SIGKILL "$(cluster_node "$node" crictl ps --quiet --name kube-apiserver)"
   wait_until 300 cluster_is_up || die "the API server did not come back"
 }
+
+# A container that is disconnected or restarted may come back with another address, which a real node would not.
+refuse_outage() {
+  die "kind cannot cut off or reboot a node; use NODEWISE_PROVIDER=local"
+}
+cluster_cut() { refuse_outage; }
+cluster_reconnect() { refuse_outage; }
+cluster_reboot() { refuse_outage; }

@@ -2,7 +2,7 @@
 # The local provider's control plane. Every part has the identity and the rights that kubeadm would give it.
 
 # Node N is 10.211.0.(10+N), and its pods are in 10.212.N.0/24. None of this is seen outside the cluster's namespaces.
-readonly API_ADDRESS=10.211.0.1
+readonly API_ADDRESS=10.211.0.1 API_HARDWARE=02:00:0a:d3:00:01
 
 start_control_plane() {
   local pki=$LOCAL_STATE/pki part
@@ -10,7 +10,7 @@ start_control_plane() {
   ip netns add "$PREFIX.control"
   ip -netns "$PREFIX.control" -batch - <<COMMANDS
 link set lo up
-link add nodes type bridge
+link add nodes address $API_HARDWARE type bridge
 address add $API_ADDRESS/24 dev nodes
 link set nodes up
 COMMANDS
@@ -78,9 +78,19 @@ issue() {
 
 # write_kubeconfig NAME SUBJECT FILE
 write_kubeconfig() {
-  local pki=$LOCAL_STATE/pki
   issue "$1" "$2"
-  install -m 600 /dev/stdin "$3" <<YAML
+  write_kubeconfig_of "$1" "$3" "$(embedded certificate-authority ca.crt)" \
+    "$(embedded client-certificate "$1.crt")" "$(embedded client-key "$1.key")"
+}
+
+# embedded FIELD FILE: the line of a kubeconfig that holds this file of the cluster's.
+embedded() {
+  echo "$1-data: $(base64 -w0 "$LOCAL_STATE/pki/$2")"
+}
+
+# write_kubeconfig_of NAME FILE CA_LINE CERTIFICATE_LINE KEY_LINE
+write_kubeconfig_of() {
+  install -m 600 /dev/stdin "$2" <<YAML
 apiVersion: v1
 kind: Config
 current-context: $NODEWISE_CLUSTER
@@ -91,11 +101,11 @@ clusters:
   - name: $NODEWISE_CLUSTER
     cluster:
       server: https://$API_ADDRESS:6443
-      certificate-authority-data: $(base64 -w0 "$pki/ca.crt")
+      $3
 users:
   - name: $1
     user:
-      client-certificate-data: $(base64 -w0 "$pki/$1.crt")
-      client-key-data: $(base64 -w0 "$pki/$1.key")
+      $4
+      $5
 YAML
 }

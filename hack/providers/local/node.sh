@@ -1,7 +1,7 @@
 # shellcheck shell=bash
-# One node of the local provider: its network, its files, and the start of its PID 1.
+# One node of the local provider: its network, its files, and the start and end of its PID 1.
 
-readonly PAUSE_IMAGE=localhost/pause:1 NODE_PATH=/opt/bin:/usr/sbin:/usr/bin
+readonly PAUSE_IMAGE=localhost/pause:1
 
 # Nodes see only /usr of this machine, and the programs may be anywhere.
 gather_node_programs() {
@@ -18,68 +18,83 @@ snapshotter() {
   if [[ $(stat --file-system --format %T "$LOCAL_STATE") == overlayfs ]]; then echo native; else echo overlayfs; fi
 }
 
-start_node() {
-  local name=node-$1 address=10.211.0.$((10 + $1)) pods=10.212.$1.0/24
-  local space=$PREFIX.$name home=$LOCAL_STATE/nodes/$name
+create_node() {
+  local name=node-$1 root=$LOCAL_STATE/nodes/node-$1/root
+  write_system_files "$root"
+  write_runtime_files "$root" "10.212.$1.0/24"
+  write_proxy_files "$root" "$name"
+  if (($1 % 2)); then install_kubelet_as_kubeadm "$root" "$name"; else install_kubelet_by_hand "$root" "$name"; fi
+  wire_node "$name"
+  plug_in "$name"
+  boot_node "$name"
+}
+
+# Gives the node a new network namespace, and a cable that is not plugged in yet.
+# Both ends know the other's hardware address for good, so that a cut loses packets and gives no "no route to host".
+wire_node() {
+  local name=$1 n=${1#node-} space=$PREFIX.$1 address hardware
+  address=10.211.0.$((10 + n))
+  printf -v hardware '%s:%02x' "${API_HARDWARE%:*}" $((10 + n))
   ip netns add "$space"
   ip -netns "$PREFIX.control" -batch - <<COMMANDS
-link add $name master nodes up type veth peer name eth0 netns $space
-route add $pods via $address
+link add $name up type veth peer name eth0 address $hardware netns $space
+neighbour replace $address lladdr $hardware dev nodes
+route replace 10.212.$n.0/24 via $address
 COMMANDS
   ip -netns "$space" -batch - <<COMMANDS
 link set lo up
 link set eth0 up
 address add $address/24 dev eth0
+neighbour add $API_ADDRESS lladdr $API_HARDWARE dev eth0
 route add default via $API_ADDRESS
 COMMANDS
+}
 
-  write_system_files "$home/root"
-  write_runtime_files "$home/root" "$pods"
-  write_kubernetes_files "$home/root" "$name"
+boot_node() {
+  local space=$PREFIX.$1 home=$LOCAL_STATE/nodes/$1
   # shellcheck disable=SC2016 # The inner shell gives its own PID, which unshare then takes over.
   setsid --fork sh -c 'echo $$ >"$0" && exec "$@"' "$home/pid" \
     nsenter --net="/run/netns/$space" unshare --mount --uts --ipc --pid --fork \
-    "$ROOT/hack/providers/local/node-init" "$name" "$space" "$home/root" "$LOCAL_STATE/opt" &>"$home/boot.log" </dev/null
+    "$ROOT/hack/providers/local/node-init" "$1" "$space" "$home/root" "$LOCAL_STATE/opt" &>>"$home/boot.log" </dev/null
 }
 
-write_system_files() {
-  local root=$1 directory target
-  mkdir -p "$root"/{boot,dev,etc/systemd/system,opt,proc,run,sys,tmp,usr,var/log}
-  for directory in bin lib lib64 sbin; do
-    ln -s "usr/$directory" "$root/$directory"
-  done
-  ln -s ../run "$root/var/run"
-  cp --archive /etc/alternatives "$root/etc/"
-  cp --dereference /etc/os-release "$root/etc/"
-  echo 'root:x:0:0::/:/bin/sh' >"$root/etc/passwd"
-  echo 'root:x:0:' >"$root/etc/group"
-  touch "$root/etc/resolv.conf"
-  # kubectl port-forward needs this name.
-  echo '127.0.0.1 localhost' >"$root/etc/hosts"
-  openssl rand -hex 16 >"$root/etc/machine-id"
-  # The node has none of this machine's units, and these are the targets that a service takes for granted.
-  for target in sysinit basic shutdown; do
-    echo '[Unit]' >"$root/etc/systemd/system/$target.target"
-  done
-  printf '[Unit]\nWants=containerd.service kubelet.service kube-proxy.service\n' >"$root/etc/systemd/system/multi-user.target"
+require_node() {
+  [[ $1 =~ ^node-[0-9]+$ && -f $LOCAL_STATE/nodes/$1/pid ]] || die "there is no node $1, only: $(node_names | xargs)"
 }
 
-# write_service ROOT PROGRAM [ARGUMENT...]
-write_service() {
-  cat >"$1/etc/systemd/system/$2.service" <<UNIT
-[Unit]
-StartLimitIntervalSec=0
-
-[Service]
-ExecStart=/opt/bin/${*:2}
-Environment=PATH=$NODE_PATH
-StandardOutput=append:/var/log/$2.log
-Restart=always
-RestartSec=1
-Delegate=yes
-KillMode=process
-UNIT
+cluster_cut() {
+  require_node "$1"
+  ip -netns "$PREFIX.control" link set "$1" nomaster
 }
+
+cluster_reconnect() {
+  require_node "$1"
+  plug_in "$1"
+}
+
+plug_in() {
+  ip -netns "$PREFIX.control" link set "$1" master nodes
+}
+
+# Nothing gets to shut down. Pods' devices and iptables' rules go with the network namespace, and /run with the mounts.
+cluster_reboot() {
+  local cable
+  require_node "$1"
+  cable=$(ip -netns "$PREFIX.control" -oneline link show "$1")
+  # The cable goes first, so that the other ends are not told that their connections have closed.
+  ip -netns "$PREFIX.control" link delete "$1"
+  delete_namespace "$PREFIX.$1"
+  delete_cgroups /sys/fs/cgroup/{,*/}"$PREFIX.$1"
+  wire_node "$1"
+  [[ $cable != *" master nodes "* ]] || plug_in "$1"
+  boot_node "$1"
+  await "$1" node_has_booted "$1"
+}
+
+# cluster_node ends its shell if PID 1 is not there yet.
+node_has_booted() (
+  cluster_node "$1" systemctl is-active multi-user.target
+)
 
 write_runtime_files() {
   local root=$1 pods=$2
@@ -104,33 +119,14 @@ TOML
   "plugins": [{"type": "ptp", "ipam": {"type": "host-local", "subnet": "$pods", "routes": [{"dst": "0.0.0.0/0"}]}}]
 }
 JSON
-  write_service "$root" containerd
+  write_service "$root" "$VENDOR_UNITS" containerd
 }
 
-write_kubernetes_files() {
-  local root=$1 name=$2
-  mkdir -p "$root/etc/kubernetes/manifests" "$root/etc/kubernetes/pki" "$root/var/lib/kubelet"
-  cp "$LOCAL_STATE/pki/ca.crt" "$root/etc/kubernetes/pki/"
-  write_kubeconfig "$name" "/CN=system:node:$name/O=system:nodes" "$root/etc/kubernetes/kubelet.conf"
-  write_kubeconfig "proxy-$name" /CN=system:kube-proxy "$root/etc/kubernetes/proxy.conf"
-  # The disk is this machine's, and how full it is says nothing about the node.
-  cat >"$root/var/lib/kubelet/config.yaml" <<YAML
-apiVersion: kubelet.config.k8s.io/v1beta1
-kind: KubeletConfiguration
-authentication:
-  x509: {clientCAFile: /etc/kubernetes/pki/ca.crt}
-cgroupDriver: cgroupfs
-# Nothing answers there, but without an address the kubelet warns about every pod.
-clusterDNS: [10.96.0.10]
-evictionHard: {imagefs.available: 0%, nodefs.available: 0%}
-failSwapOn: false
-imageGCHighThresholdPercent: 100
-oomScoreAdj: 0
-staticPodPath: /etc/kubernetes/manifests
-volumePluginDir: /var/lib/kubelet/volume-plugins
-YAML
-  write_service "$root" kubelet --kubeconfig=/etc/kubernetes/kubelet.conf --config=/var/lib/kubelet/config.yaml
+write_proxy_files() {
+  local root=$1 kubeconfig=/var/lib/kube-proxy/kubeconfig.conf
+  mkdir -p "$root${kubeconfig%/*}"
+  write_kubeconfig "proxy-$2" /CN=system:kube-proxy "$root$kubeconfig"
   # Zero keeps it from changing conntrack's settings, which are the whole machine's.
-  write_service "$root" kube-proxy --kubeconfig=/etc/kubernetes/proxy.conf --oom-score-adj=0 \
+  write_service "$root" "$VENDOR_UNITS" kube-proxy --kubeconfig=$kubeconfig --oom-score-adj=0 \
     --conntrack-max-per-core=0 --conntrack-tcp-timeout-{established,close-wait}=0
 }

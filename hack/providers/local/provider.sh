@@ -6,6 +6,8 @@
 
 # shellcheck source-path=SCRIPTDIR
 source "$ROOT/hack/providers/local/control-plane.sh"
+source "$ROOT/hack/providers/local/system.sh"
+source "$ROOT/hack/providers/local/kubelet.sh"
 source "$ROOT/hack/providers/local/node.sh"
 
 PROVIDER_TOOLS=(
@@ -48,7 +50,10 @@ cluster_create() {
   if (($1 > 0)); then
     step "Starting $1 nodes"
     gather_node_programs
-    for ((n = 1; n <= $1; n++)); do start_node "$n"; done
+    # As kubeadm does, so that a kubelet can renew its certificate.
+    cluster_run kubectl create clusterrolebinding renew-node-certificates --group system:nodes \
+      --clusterrole system:certificates.k8s.io:certificatesigningrequests:selfnodeclient >/dev/null
+    for ((n = 1; n <= $1; n++)); do create_node "$n"; done
     for ((n = 1; n <= $1; n++)); do await "node-$n" cluster_run kubectl get node "node-$n"; done
     write_toolbox "$LOCAL_STATE/pause.tar"
     cluster_load "$LOCAL_STATE/pause.tar"
@@ -58,19 +63,27 @@ cluster_create() {
   touch "$LOCAL_STATE/ready"
 }
 
-# Ends only what runs in our own network namespaces. The end of a node's PID 1 takes its pods along.
 cluster_delete() {
-  local space cgroup
+  local space
   for space in "/run/netns/$PREFIX".*; do
-    [[ -e $space ]] || continue
-    wait_until 60 kill_all_in "${space##*/}" || die "the processes in the network namespace ${space##*/} do not end"
-    ip netns delete "${space##*/}"
+    [[ ! -e $space ]] || delete_namespace "${space##*/}"
   done
-  for cgroup in /sys/fs/cgroup/{,*/}"$PREFIX".*; do
-    [[ ! -d $cgroup ]] || wait_until 60 find "$cgroup" -depth -type d -delete || die "cannot remove the cgroup $cgroup"
-  done
+  delete_cgroups /sys/fs/cgroup/{,*/}"$PREFIX".*
   rm -rf --one-file-system "$LOCAL_STATE"
   rmdir --ignore-fail-on-non-empty "${LOCAL_STATE%/*}" 2>/dev/null || true
+}
+
+# Ends only what runs in this network namespace of ours. The end of a node's PID 1 takes its pods along.
+delete_namespace() {
+  wait_until 60 kill_all_in "$1" || die "the processes in the network namespace $1 do not end"
+  ip netns delete "$1"
+}
+
+delete_cgroups() {
+  local cgroup
+  for cgroup; do
+    [[ ! -d $cgroup ]] || wait_until 60 find "$cgroup" -depth -type d -delete || die "cannot remove the cgroup $cgroup"
+  done
 }
 
 # Succeeds once there is nothing left to kill.
@@ -96,9 +109,11 @@ cluster_run() {
 
 cluster_node() {
   local init
-  [[ -f $LOCAL_STATE/nodes/$1/pid ]] || die "there is no node $1, only: $(node_names | xargs)"
+  require_node "$1"
   # A wrong PID here would run the command on this machine itself.
   init=$(pgrep --parent "$(<"$LOCAL_STATE/nodes/$1/pid")") || die "$1 is not running"
   [[ $(ip netns identify "$init") == "$PREFIX.$1" ]] || die "$1 is not running"
+  # Until node-init has become systemd, its mounts still show this machine's files.
+  [[ $(<"/proc/$init/comm") == systemd ]] || die "$1 is still starting"
   nsenter --target "$init" --mount --uts --ipc --net --pid --cgroup env --ignore-environment PATH="$NODE_PATH" "${@:2}"
 }
