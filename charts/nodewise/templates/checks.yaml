@@ -23,6 +23,15 @@
 {{- end }}
 {{- end }}
 
+{{- if and (not (and .Values.edge.enabled .Values.operator.enabled)) (include "nodewise.edge.isOn" .) }}
+{{- with include "nodewise.edge.convertedNodes" . }}
+{{- fail (printf "Edge support and the operator must stay on while nodes are converted to OpenYurt: %s. Revert them, and wait for it, with: kubectl delete yurtcluster cluster. Give up a node that is lost with: kubectl annotate node NAME operator.openyurt.io/abandon=true && kubectl delete node NAME" .) }}
+{{- end }}
+{{- end }}
+{{- if and .Values.edge.enabled (not .Values.operator.enabled) }}
+{{- fail "edge.enabled needs operator.enabled, since the operator converts the nodes. Turn both on, or both off." }}
+{{- end }}
+
 {{- $exporter := .Values.exporter }}
 {{- $power := include "nodewise.power" . | fromJson }}
 {{- $wanted := $power.wantedKind }}
@@ -48,13 +57,14 @@
 {{- end }}
 
 {{- if .Values.checkPodSecurity }}
-{{- $hostReaders := dict }}
-{{- with $made }}{{ $_ := set $hostReaders "exporter" (get $power.namespaceOf .) }}{{ end }}
-{{- if .Values.worker.enabled }}{{ $_ := set $hostReaders "worker" .Release.Namespace }}{{ end }}
-{{- range $component, $namespace := $hostReaders }}
+{{- $hostUsers := dict }}
+{{- if .Values.edge.enabled }}{{ $_ := set $hostUsers "convertor" .Release.Namespace }}{{ end }}
+{{- with $made }}{{ $_ := set $hostUsers "exporter" (get $power.namespaceOf .) }}{{ end }}
+{{- if .Values.worker.enabled }}{{ $_ := set $hostUsers "worker" .Release.Namespace }}{{ end }}
+{{- range $component, $namespace := $hostUsers }}
 {{- $level := lookup "v1" "Namespace" "" $namespace | dig "metadata" "labels" "pod-security.kubernetes.io/enforce" "privileged" }}
 {{- if ne $level "privileged" }}
-{{- fail (printf "Pod Security level %s would refuse the %s's pods, which read the host. Allow them with: kubectl label --overwrite namespace %s pod-security.kubernetes.io/enforce=privileged" $level $component $namespace) }}
+{{- fail (printf "Pod Security level %s would refuse the %s's pods, which need the host. Allow them with: kubectl label --overwrite namespace %s pod-security.kubernetes.io/enforce=privileged" $level $component $namespace) }}
 {{- end }}
 {{- end }}
 {{- end }}

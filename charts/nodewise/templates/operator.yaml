@@ -19,7 +19,7 @@ spec:
       labels:
         {{- include "nodewise.labels" $this | nindent 8 }}
     spec:
-      {{- include "nodewise.pod" (list . .Values.operator "operator") | nindent 6 }}
+      {{- include "nodewise.pod" (list . (include "nodewise.operatorValues" . | fromJson) "operator") | nindent 6 }}
       {{- if gt $replicas 1 }}
       {{- include "nodewise.spread" $this | nindent 6 }}
       {{- end }}
