@@ -66,6 +66,11 @@ impl Error {
         matches!(self, Self::Call { cause, .. } if cause.is_forbidden())
     }
 
+    /// The API server did not answer, so nothing was learned.
+    pub fn is_unanswered(&self) -> bool {
+        matches!(self, Self::Call { cause: CallError::Failed(_) | CallError::Deadline, .. })
+    }
+
     /// The others last until something changes that is watched.
     pub fn needs_retry(&self) -> bool {
         matches!(self, Self::Call { .. } | Self::NoAccess { .. } | Self::StaleDefinition(_))

@@ -9,7 +9,7 @@ use kube::api::{DynamicObject, ObjectMeta, Patch, PatchParams};
 use nodewise_runtime::cluster::call;
 use serde_json::{Value, json};
 
-use super::{Cluster, FIELD_MANAGER, Key, Kind, merge_params};
+use super::{Cluster, FIELD_MANAGER, Key, Kind};
 use crate::error::Error;
 use crate::takeover::is_kepler_kind;
 
@@ -35,19 +35,24 @@ impl Wanted {
     /// Whether it differs from the live object in a field that cannot be changed.
     fn needs_replacing(&self, live: &DynamicObject) -> bool {
         let field = match self.key.kind {
-            Kind::DaemonSet => "/spec/selector",
-            Kind::Service => "/spec/clusterIP",
-            Kind::ClusterRoleBinding => "/roleRef",
+            Kind::DaemonSet | Kind::Deployment => "/spec/selector",
+            Kind::Service if self.is_headless() => "/spec/clusterIP",
+            Kind::ClusterRoleBinding | Kind::RoleBinding => "/roleRef",
             _ => return false,
         };
         self.body.pointer(field) != live.data.pointer(field)
     }
 
+    /// Any other Service is given an address, and may be given node ports or more ports by the program behind it.
+    fn is_headless(&self) -> bool {
+        self.body["spec"]["clusterIP"] == "None"
+    }
+
     /// The part in which nobody else has a say. A pod's annotations are not in it, so `kubectl rollout restart` works.
     fn exclusive_part(&self) -> Option<&'static str> {
         match self.key.kind {
-            Kind::DaemonSet => Some("/spec/template/spec"),
-            Kind::Service => Some("/spec/ports"),
+            Kind::DaemonSet | Kind::Deployment => Some("/spec/template/spec"),
+            Kind::Service if self.is_headless() => Some("/spec/ports"),
             Kind::ServiceMonitor | Kind::PrometheusRule => Some("/spec"),
             _ => None,
         }
@@ -62,12 +67,16 @@ impl Wanted {
     }
 }
 
-fn is_our_apply(entry: &ManagedFieldsEntry) -> bool {
-    entry.manager.as_deref() == Some(FIELD_MANAGER) && entry.operation.as_deref() == Some("Apply")
+fn is_apply_by(entry: &ManagedFieldsEntry, field_manager: &str) -> bool {
+    entry.manager.as_deref() == Some(field_manager) && entry.operation.as_deref() == Some("Apply")
+}
+
+pub fn was_applied_by(object: &DynamicObject, field_manager: &str) -> bool {
+    object.managed_fields().iter().any(|entry| is_apply_by(entry, field_manager))
 }
 
 pub fn was_applied_by_us(object: &DynamicObject) -> bool {
-    object.managed_fields().iter().any(is_our_apply)
+    was_applied_by(object, FIELD_MANAGER)
 }
 
 /// For each object, a digest of what was last applied and of what that gave. The server adds defaults, so the live
@@ -120,6 +129,11 @@ impl Cluster {
         Ok(applied)
     }
 
+    /// Makes an object that was just found absent, without watching it.
+    pub async fn create(&self, wanted: &Wanted) -> Result<DynamicObject, Error> {
+        self.send(&wanted.key, &wanted.manifest()).await
+    }
+
     async fn change(&self, wanted: &Wanted, manifest: &Value, mut live: DynamicObject) -> Result<DynamicObject, Error> {
         let key = &wanted.key;
         if wanted.needs_replacing(&live) {
@@ -145,31 +159,31 @@ impl Cluster {
     /// An apply leaves a field that someone else has added, such as a pod's `hostNetwork`.
     async fn remove_additions(&self, wanted: &Wanted, live: DynamicObject) -> Result<DynamicObject, Error> {
         let Some(path) = wanted.exclusive_part() else { return Ok(live) };
-        let mut others = live.managed_fields().iter().filter(|entry| !is_our_apply(entry));
+        let mut others = live.managed_fields().iter().filter(|entry| !is_apply_by(entry, self.field_manager));
         let owned = path.replace('/', "/f:");
         if !others.any(|entry| entry.fields_v1.as_ref().is_some_and(|fields| fields.0.pointer(&owned).is_some())) {
             return Ok(live);
         }
         let (key, steps) = (&wanted.key, json!([{"op": "replace", "path": path, "value": wanted.body.pointer(path)}]));
         let repair = Patch::<()>::Json(serde_json::from_value(steps).unwrap_or_default());
-        call(self.api_of(key).patch(&key.name, &merge_params(), &repair)).await.map_err(Error::of("repair", key))
+        call(self.api_of(key).patch(&key.name, &self.merge_params(), &repair)).await.map_err(Error::of("repair", key))
     }
 
     async fn rehearse_creation(&self, key: &Key, manifest: &Value) -> Result<(), Error> {
         // The right to a binding is by its name, and a user's spec has no part in it.
-        if key.kind == Kind::ClusterRoleBinding {
+        if matches!(key.kind, Kind::ClusterRoleBinding | Kind::RoleBinding) {
             return Ok(());
         }
         let (name, mut manifest) = ("nodewise-rehearsal", manifest.clone());
         manifest["metadata"]["name"] = name.into();
-        let params = PatchParams::apply(FIELD_MANAGER).force().dry_run();
+        let params = PatchParams::apply(self.field_manager).force().dry_run();
         let rehearsed = call(self.api_of(key).patch(name, &params, &Patch::Apply(manifest))).await;
         rehearsed.map(drop).map_err(Error::of("replace", key))
     }
 
     async fn send(&self, key: &Key, manifest: &Value) -> Result<DynamicObject, Error> {
         tracing::debug!(object = %key, "applying");
-        let params = PatchParams::apply(FIELD_MANAGER).force();
+        let params = PatchParams::apply(self.field_manager).force();
         match call(self.api_of(key).patch(&key.name, &params, &Patch::Apply(manifest))).await {
             // The server names one such field at random, and each new message would bring another pass.
             Err(cause) if key.kind == Kind::KeplerInternal && cause.to_string().contains("not declared in schema") => {

@@ -16,19 +16,23 @@ pub enum Kind {
     ConfigMap,
     CustomResourceDefinition,
     DaemonSet,
+    Deployment,
     Kepler,
     KeplerInternal,
     Lease,
+    MutatingWebhookConfiguration,
     Namespace,
     Node,
     PowerMonitor,
     PowerMonitorInternal,
     PrometheusRule,
+    RoleBinding,
     Secret,
     SecurityContextConstraints,
     Service,
     ServiceAccount,
     ServiceMonitor,
+    ValidatingWebhookConfiguration,
 }
 
 impl Kind {
@@ -37,13 +41,16 @@ impl Kind {
             Self::ConfigMap | Self::Namespace | Self::Node | Self::Secret | Self::Service | Self::ServiceAccount => {
                 ("", "v1")
             }
-            Self::ClusterRole | Self::ClusterRoleBinding => (RBAC, "v1"),
+            Self::ClusterRole | Self::ClusterRoleBinding | Self::RoleBinding => (RBAC, "v1"),
             Self::CustomResourceDefinition => ("apiextensions.k8s.io", "v1"),
-            Self::DaemonSet => ("apps", "v1"),
+            Self::DaemonSet | Self::Deployment => ("apps", "v1"),
             Self::Kepler | Self::KeplerInternal | Self::PowerMonitor | Self::PowerMonitorInternal => {
                 (GROUP, "v1alpha1")
             }
             Self::Lease => ("coordination.k8s.io", "v1"),
+            Self::MutatingWebhookConfiguration | Self::ValidatingWebhookConfiguration => {
+                ("admissionregistration.k8s.io", "v1")
+            }
             Self::PrometheusRule | Self::ServiceMonitor => (MONITORING, "v1"),
             Self::SecurityContextConstraints => ("security.openshift.io", "v1"),
         };

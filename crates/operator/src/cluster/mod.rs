@@ -14,16 +14,18 @@ use nodewise_runtime::cluster::{call, call_if_found};
 use serde_json::{Value, json};
 
 use self::apply::Applied;
-pub use self::apply::{Wanted, was_applied_by_us};
+pub use self::apply::{Wanted, was_applied_by, was_applied_by_us};
 pub use self::kinds::{Key, Kind, Query};
 pub use self::watches::Watches;
 use crate::error::Error;
 
 /// Upstream's, so that applying an object that it made also removes the fields that only it set.
 const FIELD_MANAGER: &str = "kepler-operator";
+pub const EDGE_FIELD_MANAGER: &str = "nodewise-edge";
 
 pub struct Cluster {
     pub client: Client,
+    field_manager: &'static str,
     read: BTreeSet<Query>,
     recheck: Option<Duration>,
     applied: Applied,
@@ -37,7 +39,12 @@ pub struct Triggers {
 
 impl Cluster {
     pub fn new(client: Client) -> Self {
-        Self { client, read: BTreeSet::new(), recheck: None, applied: Applied::default() }
+        Self { client, field_manager: FIELD_MANAGER, read: BTreeSet::new(), recheck: None, applied: Applied::default() }
+    }
+
+    /// For OpenYurt's components.
+    pub fn for_edge(client: Client) -> Self {
+        Self { field_manager: EDGE_FIELD_MANAGER, ..Self::new(client) }
     }
 
     /// Asks for another pass within this time, for what no watch would tell of.
@@ -59,6 +66,10 @@ impl Cluster {
 
     fn api_of(&self, key: &Key) -> Api<DynamicObject> {
         self.api(key.kind, key.namespace.as_deref())
+    }
+
+    fn merge_params(&self) -> PatchParams {
+        PatchParams { field_manager: Some(self.field_manager.to_owned()), ..PatchParams::default() }
     }
 
     /// Reads an object without watching it.
@@ -94,6 +105,13 @@ impl Cluster {
         Ok(found)
     }
 
+    /// How many objects match, up to `most`. They are not watched.
+    pub async fn count(&self, query: &Query, most: u32) -> Result<usize, Error> {
+        let api = self.api(query.kind, query.namespace.as_deref());
+        let listed = call(api.list_metadata(&list_params(query).limit(most))).await;
+        Ok(listed.map_err(Error::of("list", query))?.items.len())
+    }
+
     /// Asks for the deletion of this very object. It does not wait.
     pub async fn delete(&self, kind: Kind, object: &DynamicObject) -> Result<(), Error> {
         if is_going(object) {
@@ -110,7 +128,7 @@ impl Cluster {
     /// Merges `patch` into an object that is still as it was read, and brings `object` up to date.
     pub async fn update(&self, kind: Kind, object: &mut DynamicObject, patch: Value) -> Result<(), Error> {
         let (key, patch) = (Key::of(kind, object), unless_changed(object, patch));
-        let updated = call_if_found(self.api_of(&key).patch(&key.name, &merge_params(), &patch)).await;
+        let updated = call_if_found(self.api_of(&key).patch(&key.name, &self.merge_params(), &patch)).await;
         if let Some(updated) = updated.map_err(Error::of("update", &key))? {
             *object = updated;
         }
@@ -120,7 +138,7 @@ impl Cluster {
     /// Like [`Self::update`], through the status subresource.
     pub async fn update_status(&self, kind: Kind, object: &mut DynamicObject, patch: Value) -> Result<(), Error> {
         let (key, patch) = (Key::of(kind, object), unless_changed(object, patch));
-        let updated = call_if_found(self.api_of(&key).patch_status(&key.name, &merge_params(), &patch)).await;
+        let updated = call_if_found(self.api_of(&key).patch_status(&key.name, &self.merge_params(), &patch)).await;
         if let Some(updated) = updated.map_err(Error::of("update the status of", &key))? {
             *object = updated;
         }
@@ -141,10 +159,6 @@ impl Cluster {
 
 fn list_params(query: &Query) -> ListParams {
     ListParams::default().labels(&query.labels).fields(&query.fields)
-}
-
-fn merge_params() -> PatchParams {
-    PatchParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..PatchParams::default() }
 }
 
 fn unless_changed(object: &DynamicObject, mut patch: Value) -> Patch<Value> {
