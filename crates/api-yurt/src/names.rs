@@ -39,8 +39,11 @@ pub const SKIP_RECONCILE_ANNOTATION: &str = "operator.openyurt.io/skip-reconcile
 /// The label that says what one of our objects is.
 pub const COMPONENT_LABEL: &str = "app.kubernetes.io/component";
 
-/// [`COMPONENT_LABEL`] of the ConfigMap that records a node's state. One exists while anything of ours is on the node.
+/// [`COMPONENT_LABEL`] of the ConfigMap that records a node's state.
 pub const RECORD_COMPONENT: &str = "edge-record";
+
+/// A label on a record: `true` while anything of ours may be on the node, `false` if it only tells of a failure.
+pub const CONVERTED_LABEL: &str = "operator.openyurt.io/converted";
 
 /// [`COMPONENT_LABEL`] of the convertor's Jobs and their pods.
 pub const CONVERTOR_COMPONENT: &str = "convertor";

@@ -9,25 +9,26 @@ use nodewise_runtime::flags::{self, CommaList, ListenAddress};
 use nodewise_runtime::log::LogArgs;
 
 use crate::hooks::retire::Retirement;
+use crate::hooks::retire_edge::EdgeRetirement;
 
 /// What `hack/image` calls the image.
 const LOCAL_IMAGE: &str = concat!("localhost/nodewise:", env!("CARGO_PKG_VERSION"));
 
-/// Deploys the energy exporter as Kepler and PowerMonitor resources ask
+/// Deploys the energy exporter as Kepler and PowerMonitor resources ask, and converts nodes to OpenYurt
 #[derive(Debug, clap::Parser)]
 #[command(version)]
 #[command(after_help = "Its own namespace is $KUBERNETES_NAMESPACE, else the context's or the pod's.")]
 pub struct Args {
     #[command(subcommand)]
     pub command: Option<Command>,
-    /// The exporter's image
+    /// The image of the exporter and of the convertor
     #[arg(long = "kepler.image", value_name = "IMAGE", env = "RELATED_IMAGE_KEPLER", default_value = LOCAL_IMAGE)]
     image: String,
-    /// When the exporter's image is pulled
+    /// When that image is pulled
     #[arg(long = "kepler.image-pull-policy", value_name = "POLICY", default_value = "IfNotPresent")]
     #[arg(value_parser = ["Always", "IfNotPresent", "Never"])]
     pull_policy: String,
-    /// A Secret with which the exporter's image is pulled; may be repeated
+    /// A Secret with which that image is pulled; may be repeated
     #[arg(long = "kepler.image-pull-secret", value_name = "NAME")]
     pull_secrets: Vec<String>,
     /// The exporter's namespace [default: where it runs already, else upstream's if watched, else the operator's own]
@@ -43,6 +44,10 @@ pub struct Args {
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     #[arg(value_parser = flags::boolean)]
     pub leader_elect: Option<bool>,
+    /// Convert nodes to OpenYurt as the YurtCluster declares
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(value_parser = flags::boolean)]
+    pub edge: Option<bool>,
     /// Work even while another operator seems to run
     #[arg(long)]
     ignore_rivals: bool,
@@ -108,6 +113,8 @@ pub enum Command {
     ApplyCrds,
     /// Stop an operator that is to be removed, so that it leaves no finalizer behind
     Retire(Retirement),
+    /// Remove what edge support has put in the cluster, or fail if a node is still converted
+    RetireEdge(EdgeRetirement),
 }
 
 /// What the installation decides, and a facade cannot.

@@ -1,4 +1,5 @@
-//! Deploys the exporter from Kepler and PowerMonitor resources, and does the jobs of the chart's hooks.
+//! Deploys the exporter from Kepler and PowerMonitor resources, converts nodes as a YurtCluster declares, and does the
+//! jobs of the chart's hooks.
 
 mod args;
 mod cluster;
@@ -36,6 +37,9 @@ fn main() -> ExitCode {
             Some(Command::WriteCrds { directories }) => hooks::crds::write(directories),
             Some(Command::ApplyCrds) => hooks::crds::apply(args.cluster.connect().await?).await,
             Some(Command::Retire(retirement)) => hooks::retire::run(args.cluster.connect().await?, retirement).await,
+            Some(Command::RetireEdge(retirement)) => {
+                hooks::retire_edge::run(args.cluster.connect().await?, retirement).await
+            }
         }
     };
     let resign = async {
@@ -51,13 +55,21 @@ async fn serve(args: &Args, election: &OnceCell<Election>) -> anyhow::Result<()>
     let (metrics, readiness) = (Metrics::new("nodewise_operator_build_info")?, Readiness::default());
     let (client, counters) = (args.cluster.connect().await?, Counters::new(&metrics)?);
     let settings = args.settings(client.default_namespace());
+    let edge = args.edge.unwrap_or_default().then(|| edge::Gauges::new(&metrics)).transpose()?;
 
     let routes = Routes::new(readiness.clone(), move || metrics.encode());
     Server::bind(&args.metrics_bind_address).await?.spawn(routes.clone());
     if args.health_probe_bind_address != args.metrics_bind_address {
         Server::bind(&args.health_probe_bind_address).await?.spawn(routes);
     }
-    let work = async || run::run(&client, &settings, &counters, &readiness).await;
+    let work = async || {
+        let exporters = run::run(&client, &settings, &counters, &readiness);
+        let Some(gauges) = &edge else { exporters.await };
+        tokio::select! {
+            never = exporters => never,
+            never = edge::run(&client, &settings, &counters, gauges) => never,
+        }
+    };
     if !args.leader_elect.unwrap_or_default() {
         work().await;
     }
@@ -68,6 +80,7 @@ async fn serve(args: &Args, election: &OnceCell<Election>) -> anyhow::Result<()>
     readiness.set_ready();
     loop {
         election.lead(work()).await;
+        edge.iter().for_each(edge::Gauges::clear);
     }
 }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use kube::api::DynamicObject;
-use kube::{Client, ResourceExt};
+use kube::{Client, Resource, ResourceExt};
 use nodewise_runtime::cluster::retry_delay;
 use nodewise_runtime::http::Readiness;
 use nodewise_runtime::metrics::Metrics;
@@ -37,6 +37,11 @@ impl Counters {
             failures: metrics.counter("nodewise_operator_reconcile_errors_total", "Passes in which a call failed.")?,
         })
     }
+
+    pub fn count_pass(&self, has_failed: bool) {
+        self.passes.inc();
+        self.failures.inc_by(has_failed.into());
+    }
 }
 
 /// What holds for every resource in one pass.
@@ -67,7 +72,6 @@ pub async fn run(client: &Client, settings: &Settings, counters: &Counters, read
         let start = Instant::now();
         let outcome = Box::pin(operator.pass()).await;
         let triggers = operator.cluster.end_pass();
-        counters.passes.inc();
         watches.start(&triggers.changes_to);
         if outcome.is_ok() {
             watches.stop_all_but(&triggers.changes_to);
@@ -79,7 +83,7 @@ pub async fn run(client: &Client, settings: &Settings, counters: &Counters, read
         failures_in_a_row = if errors.is_empty() { 0 } else { failures_in_a_row.saturating_add(1) };
         let retry = (!errors.is_empty()).then(|| retry_delay(failures_in_a_row).min(LONGEST_RETRY));
         errors.retain(|error| !error.is_conflict());
-        counters.failures.inc_by((!errors.is_empty()).into());
+        counters.count_pass(!errors.is_empty());
         for error in errors {
             tracing::warn!(%error, "a pass failed; trying again");
         }
@@ -127,11 +131,8 @@ impl Operator<'_> {
 
         // One that has just changed was not considered when the Namespaces were read. Its watch brings another pass.
         let now = cluster.list(&Kind::KeplerInternal.all()).await?;
-        let specs = |objects: &[DynamicObject]| -> Vec<_> {
-            objects.iter().map(|object| (object.uid(), object.metadata.generation)).collect()
-        };
-        let changed: Vec<_> = specs(&now).into_iter().filter(|spec| !specs(&internals).contains(spec)).collect();
-        let is_settled = |object: &DynamicObject| !changed.iter().any(|(uid, _)| *uid == object.metadata.uid);
+        let spec = |object: &DynamicObject| (object.uid(), object.metadata.generation);
+        let is_settled = |object: &DynamicObject| internals.iter().any(|earlier| spec(earlier) == spec(object));
         errors.extend(internal::reconcile_all(cluster, &around, &now, is_settled, &mut self.diagnoses).await?);
         Ok(errors)
     }
@@ -148,7 +149,8 @@ impl Operator<'_> {
         }
         for (kind, facade) in facades {
             if !told.iter().flatten().any(|uid| facade.metadata.uid.as_ref() == Some(uid)) {
-                events::emit(&self.cluster, *kind, facade, events::WARNING, "RivalOperator", &message).await;
+                let facade = facade.object_ref(&kind.resource());
+                events::emit(&self.cluster.client, facade, events::WARNING, "RivalOperator", &message).await;
             }
         }
     }

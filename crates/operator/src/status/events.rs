@@ -1,23 +1,24 @@
 //! Events on the resources.
 
-use k8s_openapi::api::core::v1::{Event, EventSource};
+use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
-use kube::api::{DynamicObject, ObjectMeta, PostParams};
-use kube::{Api, Resource, ResourceExt};
+use kube::api::{ObjectMeta, PostParams};
+use kube::{Api, Client};
 use nodewise_runtime::cluster::call;
-
-use crate::cluster::{Cluster, Kind};
 
 pub const NORMAL: &str = "Normal";
 pub const WARNING: &str = "Warning";
 
 /// One that cannot be made is only logged, since the status says the same.
-pub async fn emit(cluster: &Cluster, kind: Kind, resource: &DynamicObject, type_: &str, reason: &str, message: &str) {
+pub async fn emit(client: &Client, resource: ObjectReference, type_: &str, reason: &str, message: &str) {
     let now = Some(Time(Timestamp::now()));
     let event = Event {
-        metadata: ObjectMeta { generate_name: Some(format!("{}-", resource.name_any())), ..ObjectMeta::default() },
-        involved_object: resource.object_ref(&kind.resource()),
+        metadata: ObjectMeta {
+            generate_name: Some(format!("{}-", resource.name.as_deref().unwrap_or_default())),
+            ..ObjectMeta::default()
+        },
+        involved_object: resource,
         type_: Some(type_.to_owned()),
         reason: Some(reason.to_owned()),
         message: Some(message.to_owned()),
@@ -28,7 +29,7 @@ pub async fn emit(cluster: &Cluster, kind: Kind, resource: &DynamicObject, type_
         ..Event::default()
     };
     // The API server takes a cluster-scoped object's Events nowhere else.
-    let events = Api::<Event>::namespaced(cluster.client.clone(), "default");
+    let events = Api::<Event>::namespaced(client.clone(), "default");
     if let Err(error) = call(events.create(&PostParams::default(), &event)).await {
         tracing::warn!(%error, reason, "cannot make an Event");
     }

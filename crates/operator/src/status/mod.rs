@@ -6,6 +6,7 @@ mod report;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
+use kube::Resource;
 use kube::api::DynamicObject;
 use nodewise_api_kepler::{KeplerStatus, PowerMonitorStatus};
 use serde::Deserialize;
@@ -49,7 +50,8 @@ async fn announce(cluster: &Cluster, kind: Kind, resource: &DynamicObject, old: 
             let type_ = if is_bad { events::WARNING } else { events::NORMAL };
             let (name, reason) = (resource.metadata.name.as_deref(), &condition.reason);
             tracing::info!(%kind, name, reason, "{}", condition.message);
-            events::emit(cluster, kind, resource, type_, reason, &condition.message).await;
+            events::emit(&cluster.client, resource.object_ref(&kind.resource()), type_, reason, &condition.message)
+                .await;
             told.push(reason);
         }
     }
