@@ -5,6 +5,8 @@
 #![cfg(test)]
 
 mod chart;
+mod edge;
+mod edge_lab;
 mod energy;
 mod flaps;
 mod labels;

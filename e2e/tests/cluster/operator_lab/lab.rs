@@ -91,15 +91,7 @@ fn set_up() -> Inventory {
     };
     empty(is_left_over);
 
-    let chart = run("helm template lab charts/nodewise -n ours --kube-version 1.34.0 --no-hooks --set \
-         image.repository=none,master.enabled=false,worker.enabled=false,operator.namespaces={kepler-operator,power-monitor}");
-    let mut rights = documents(&chart);
-    rights
-        .retain(|object| object["kind"] == "ServiceAccount" || object["apiVersion"] == "rbac.authorization.k8s.io/v1");
-    for object in rights.iter_mut().filter(|object| !object["kind"].as_str().unwrap().starts_with("Cluster")) {
-        object["metadata"].as_object_mut().unwrap().entry("namespace").or_insert("ours".into());
-    }
-    run_with("kubectl apply -f -", &json!({"apiVersion": "v1", "kind": "List", "items": rights}).to_string());
+    grant_the_charts_rights("operator.namespaces={kepler-operator,power-monitor}");
 
     run("kubectl delete --raw /api/v1/nodes?labelSelector=made-up");
     // They have no room, so pods stay unscheduled and go at once when they are deleted.
@@ -108,6 +100,21 @@ fn set_up() -> Inventory {
         json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": labels}})
     }));
     everything(KINDS).iter().map(address).collect()
+}
+
+/// Applies the accounts and roles of a release `lab` in the namespace `ours`.
+pub fn grant_the_charts_rights(values: &str) {
+    let chart = run(&format!(
+        "helm template lab charts/nodewise -n ours --kube-version 1.34.0 --no-hooks --set \
+         image.repository=none,master.enabled=false,worker.enabled=false,{values}"
+    ));
+    let mut rights = documents(&chart);
+    rights
+        .retain(|object| object["kind"] == "ServiceAccount" || object["apiVersion"] == "rbac.authorization.k8s.io/v1");
+    for object in rights.iter_mut().filter(|object| !object["kind"].as_str().unwrap().starts_with("Cluster")) {
+        object["metadata"].as_object_mut().unwrap().entry("namespace").or_insert("ours".into());
+    }
+    run_with("kubectl apply -f -", &json!({"apiVersion": "v1", "kind": "List", "items": rights}).to_string());
 }
 
 /// Deletes what `is_unwanted` picks, with no operator to help.

@@ -3,16 +3,16 @@
 
 mod facades;
 mod guards;
-mod kinds;
-mod lab;
+pub mod kinds;
+pub mod lab;
 mod optional;
 mod others;
 mod peer;
-mod process;
+pub mod process;
 mod public_data;
 mod quiet;
-mod reader;
+pub mod reader;
 mod recovery;
-mod resources;
+pub mod resources;
 mod takeover;
-mod tap;
+pub mod tap;

@@ -40,12 +40,20 @@ impl Proxy {
 }
 
 fn request(path: &str) -> Result<Value, String> {
+    send("GET", path, &Value::Null)
+}
+
+/// Any request, as the cluster's admin. A PATCH is a merge patch.
+pub fn send(method: &str, path: &str, body: &Value) -> Result<Value, String> {
+    let body = if body.is_null() { String::new() } else { body.to_string() };
+    let format = if method == "PATCH" { "merge-patch+json" } else { "json" };
+    let headers = format!("Host: localhost\r\nContent-Type: application/{format}\r\nContent-Length: {}", body.len());
     let socket = SOCKET.lock().unwrap().clone().unwrap();
     let (mut stream, mut answer) = (UnixStream::connect(socket).unwrap(), String::new());
-    write!(stream, "GET {path} HTTP/1.0\r\nHost: localhost\r\n\r\n").unwrap();
+    write!(stream, "{method} {path} HTTP/1.0\r\n{headers}\r\n\r\n{body}").unwrap();
     stream.read_to_string(&mut answer).unwrap();
     let body = answer.split_once("\r\n\r\n").unwrap().1;
-    if answer.get(9..12) == Some("200") {
+    if answer.get(9..11) == Some("20") {
         Ok(serde_json::from_str(body).unwrap())
     } else {
         Err(format!("{path}: {body}"))
@@ -63,6 +71,8 @@ fn locate(kind: &str) -> (&'static str, String) {
         "securitycontextconstraints" => "/apis/security.openshift.io/v1",
         "clusterroles" | "clusterrolebindings" => "/apis/rbac.authorization.k8s.io/v1",
         "daemonsets" => "/apis/apps/v1",
+        "jobs" => "/apis/batch/v1",
+        "yurtclusters" => "/apis/operator.openyurt.io/v1alpha1",
         "leases" => "/apis/coordination.k8s.io/v1",
         _ => "/api/v1",
     };

@@ -1,0 +1,5 @@
+//! The operator with `--edge` and the chart's rights, on a control plane alone. The tests play the convertors.
+
+mod lab;
+mod retire;
+mod rollout;
