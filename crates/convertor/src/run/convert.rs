@@ -1,0 +1,160 @@
+//! The way to a proved hub: from a plain node, from another hub, or from any point between.
+
+use std::fs::File;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use nodewise_api_yurt::{Outcome, Role};
+
+use super::{Run, Verdict};
+use crate::disk::{PUBLIC, SECRET};
+use crate::hub::{self, Places, Setup};
+use crate::kubelet::redirect;
+use crate::paths::{DROP_IN, HUB, HUB_BOOTSTRAP, HUB_LINK, HUB_UNIT, KUBECONFIG, KUBELET, PREVIOUS_PROGRAM};
+use crate::proof::{Lease, Proof};
+use crate::step::Step;
+use crate::{timer, wait};
+
+/// How long a node that should be fine already has to show it, before its hub is restarted.
+const RECHECK_PATIENCE: Duration = Duration::from_secs(15);
+
+impl Run<'_> {
+    pub(super) fn convert(mut self, setup: &Setup, bootstrap: &str, program: Option<&File>) -> Verdict {
+        let done = format!("the kubelet goes through the {} hub", setup.role);
+        if self.is_in_place(setup) && self.recheck(setup, bootstrap).is_ok() {
+            return (Outcome::Done, format!("{done} already"));
+        }
+        let began = self.host.now();
+        let Err(error) = self.begin(bootstrap).and_then(|()| self.establish(setup, program, true)) else {
+            return (Outcome::Done, done);
+        };
+        let log = hub::log::last_words(self.host, self.host.now().saturating_sub(began).as_secs() + 1);
+        self.roll_back(&error, &if log.is_empty() { log } else { format!("the hub's log: {log}") })
+    }
+
+    fn is_in_place(&self, setup: &Setup) -> bool {
+        self.journal.is_settled(self.disk)
+            && self.journal.proved.as_ref() == Some(setup)
+            && self.disk.holds(HUB_UNIT, &setup.unit_text())
+            && self.disk.exists(HUB_LINK)
+            && setup.places().is_ok_and(|places| self.redirection_is_written(setup, &places))
+            && hub::installed_digest(self.disk, &setup.program).as_ref() == Some(&setup.program_digest)
+    }
+
+    fn redirection_is_written(&self, setup: &Setup, places: &Places) -> bool {
+        self.disk.holds(KUBECONFIG, &redirect::kubeconfig(places.proxy))
+            && self.disk.holds(DROP_IN, &redirect::drop_in(&setup.kubelet_command))
+    }
+
+    fn recheck(&self, setup: &Setup, bootstrap: &str) -> Result<()> {
+        let (places, patience) = (setup.places()?, self.patience.min(RECHECK_PATIENCE));
+        let mut proof = Proof::new(self.host, &self.api, &self.journal.kubelet, Some(&places), Lease::Readable);
+        wait::until(self.host, patience, || proof.check())?;
+        self.await_cache(setup, &places)?;
+        self.disk.write(HUB_BOOTSTRAP, bootstrap, SECRET)?;
+        self.disk.remove(PREVIOUS_PROGRAM)
+    }
+
+    fn begin(&mut self, bootstrap: &str) -> Result<()> {
+        self.record(|journal| journal.changing = true)?;
+        self.passed(Step::Journal);
+        self.journal.claims.take(self.disk)?;
+        self.disk.write(HUB_BOOTSTRAP, bootstrap, SECRET)
+    }
+
+    /// Unless `online`, the proof leaves out whatever needs the API server.
+    pub(super) fn establish(&mut self, setup: &Setup, program: Option<&File>, online: bool) -> Result<()> {
+        let places = setup.places()?;
+        self.journal.claims.take(self.disk)?;
+        let is_needed = self.kubelet_needs_hub()?;
+        if is_needed {
+            self.timer.arm()?;
+        }
+        hub::install(self.disk, &self.journal, setup, program)?;
+        self.passed(Step::InstallHub);
+
+        let mut renewal = self.restart_hub(setup, is_needed, online)?;
+        hub::await_ready(self.host, &self.api, &places, self.patience)?;
+        self.passed(Step::StartHub);
+
+        self.timer.arm()?;
+        self.passed(Step::ArmTimer);
+
+        self.redirect(setup, &places)?;
+        self.passed(Step::RedirectKubelet);
+
+        self.timer.check()?;
+        if self.journal.restart_due {
+            self.systemd.restart(KUBELET)?;
+            renewal = online.then(|| self.api.renewal().ok()).flatten();
+            self.record(|journal| journal.restart_due = false)?;
+        }
+        self.passed(Step::RestartKubelet);
+
+        let lease = if online { Lease::RenewedAfter(renewal) } else { Lease::Ignored };
+        let mut proof = Proof::new(self.host, &self.api, &self.journal.kubelet, Some(&places), lease);
+        wait::until(self.host, self.patience, || self.timer.check().and_then(|()| proof.check()))
+            .context("the kubelet did not work through the hub")?;
+        if online {
+            self.await_cache(setup, &places)?;
+        }
+        self.passed(Step::Prove);
+
+        self.timer.check()?;
+        self.timer.disarm()?;
+        if !self.disk.exists(DROP_IN) {
+            bail!(timer::fired());
+        }
+        self.passed(Step::DisarmTimer);
+
+        self.commit(setup)?;
+        self.passed(Step::Commit);
+        Ok(())
+    }
+
+    /// Returns the Lease's last renewal before the new hub could have a part in it.
+    fn restart_hub(&mut self, setup: &Setup, is_needed: bool, online: bool) -> Result<Option<String>> {
+        if is_needed {
+            self.timer.check()?;
+        }
+        let kubelet_uses_hub = self.kubelet_uses_hub()?;
+        self.systemd.stop(HUB)?;
+        hub::discard_stale_state(self.disk, &self.journal, setup, kubelet_uses_hub)?;
+        self.record(|journal| journal.started = Some(setup.clone()))?;
+        if let Err(error) = hub::log::prepare(self.host) {
+            self.host.log(&format!("the hub's log will be lost: {error:#}"));
+        }
+        self.systemd.reload()?;
+        let renewal = online.then(|| self.api.renewal().ok()).flatten();
+        self.systemd.restart(HUB)?;
+        Ok(renewal)
+    }
+
+    fn redirect(&mut self, setup: &Setup, places: &Places) -> Result<()> {
+        self.timer.check()?;
+        let is_sound = self.kubelet_uses_hub()? && self.journal.kubelet.check_health(self.host).is_ok();
+        if is_sound && self.redirection_is_written(setup, places) {
+            return Ok(());
+        }
+        self.record(|journal| journal.restart_due = true)?;
+        self.disk.write(KUBECONFIG, &redirect::kubeconfig(places.proxy), SECRET)?;
+        self.disk.write(DROP_IN, &redirect::drop_in(&setup.kubelet_command), PUBLIC)?;
+        self.systemd.reload()
+    }
+
+    fn await_cache(&self, setup: &Setup, places: &Places) -> Result<()> {
+        if setup.role != Role::Edge {
+            return Ok(());
+        }
+        wait::until(self.host, self.patience, || hub::cache::fill(self.host, &self.api, &self.journal.node, places))
+    }
+
+    fn commit(&mut self, setup: &Setup) -> Result<()> {
+        // If this cannot be saved, the rollback must still find the previous hub.
+        let mut journal = self.journal.clone();
+        (journal.proved, journal.changing) = (Some(setup.clone()), false);
+        journal.save(self.disk)?;
+        self.journal = journal;
+        self.disk.remove(PREVIOUS_PROGRAM)
+    }
+}

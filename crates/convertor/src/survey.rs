@@ -1,0 +1,240 @@
+//! The look around before a conversion. It changes nothing, and fails with the reason to refuse.
+
+use std::fs::File;
+use std::io::Seek;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use nodewise_api_yurt::{Flags, Hub, Role, command_line};
+use rustix::fs::Access;
+
+use crate::api::{self, Api};
+use crate::disk::{self, Disk};
+use crate::host::{Host, Process};
+use crate::hub::{self, Places, Setup};
+use crate::journal::{self, Journal};
+use crate::kubelet::service::{self, KubeletService};
+use crate::kubelet::{self, Kubelet, redirect};
+use crate::paths::{self, HUB, HUB_BOOTSTRAP, HUB_CACHE, HUB_PROGRAM, HUB_PROGRAM_IN_VAR, HUB_ROOT, HUB_UNIT, KUBELET};
+use crate::pflag::CommandLine;
+use crate::systemd::Systemd;
+use crate::{timer, wait};
+
+/// For a kubelet that has only just been started.
+const HEALTH_PATIENCE: Duration = Duration::from_secs(5);
+const FILES: [&str; 10] = [
+    paths::KUBECONFIG,
+    paths::DROP_IN,
+    HUB_BOOTSTRAP,
+    HUB_UNIT,
+    paths::HUB_LINK,
+    HUB_ROOT,
+    HUB_CACHE,
+    paths::ROLLBACK_UNIT,
+    paths::TIMER_UNIT,
+    paths::TIMER_LINK,
+];
+/// What a hub makes in its root directory and, besides a directory with the node's name in it, in its cache.
+const ROOT_ENTRIES: [&str; 2] = ["pki", "yurthub.conf"];
+const CACHE_ENTRIES: [&str; 7] =
+    ["_internal", "kubelet", "yurthub", "kube-proxy", "flanneld", "coredns", "raven-agent-ds"];
+
+/// A conversion that may go ahead.
+pub struct Plan {
+    /// Not yet saved.
+    pub journal: Journal,
+    pub setup: Setup,
+    /// The kubeconfig with which the hub asks for its certificate.
+    pub bootstrap: String,
+}
+
+pub fn is_object_name(name: &str) -> bool {
+    let allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b".-".contains(&byte);
+    name.len() <= 253 && name.starts_with(|first: char| first.is_ascii_alphanumeric()) && name.bytes().all(allowed)
+}
+
+/// The running kubelet, which must be that of this Node.
+pub fn own_kubelet(host: &dyn Host, node: &str) -> Result<Process> {
+    let process = running_kubelet(host)?;
+    let found = kubelet::node_name(Disk(host), &process.arguments)?;
+    ensure!(found == node, "the order is for the node {node}, but the kubelet here is that of {found}");
+    Ok(process)
+}
+
+fn running_kubelet(host: &dyn Host) -> Result<Process> {
+    let process = service::find(host)?.pid().and_then(|pid| host.process(pid));
+    process.with_context(|| format!("{KUBELET} is not running"))
+}
+
+/// The kubelet as its owner has it now, in a journal that is new or carries on the old one.
+pub fn kubelet(host: &dyn Host, node: &str, old: Option<Journal>) -> Result<Journal> {
+    let (disk, unit) = (Disk(host), service::find(host)?);
+    let service = KubeletService::read(host, &unit)?;
+    service::check_containers_survive(disk, &unit)?;
+    let Some(mut journal) = old else {
+        let process = own_kubelet(host, node)?;
+        service.check_unchanged(disk, &process)?;
+        let kubelet = Kubelet::read(disk, &service.command, &process.arguments, &process.directory)?;
+        wait::until(host, HEALTH_PATIENCE, || kubelet.check_health(host))
+            .context("the kubelet was unwell beforehand")?;
+        return Ok(Journal::new(node, kubelet));
+    };
+    // Our own unfinished work may have left the kubelet in any state, so neither a process nor health is required.
+    let process = unit.pid().and_then(|pid| host.process(pid));
+    let directory = process.as_ref().map_or(Path::new("/"), |process| &process.directory);
+    journal.kubelet = match service.arguments.as_deref().or(process.as_ref().map(redirect::own_arguments)) {
+        Some(arguments) => match Kubelet::read(disk, &service.command, arguments, directory) {
+            Err(_) if process.is_none() => Kubelet { command: service.command, ..journal.kubelet },
+            kubelet => kubelet?,
+        },
+        None => Kubelet { command: service.command, ..journal.kubelet },
+    };
+    Ok(journal)
+}
+
+pub fn plan(host: &dyn Host, journal: Journal, hub: &Hub, program: Option<&File>) -> Result<Plan> {
+    let digest = if let Some(mut file) = program {
+        file.rewind().and_then(|()| disk::digest(file)).context("cannot read the hub's program")?
+    } else {
+        let same = journal.proved.as_ref().filter(|proved| proved.image == hub.image);
+        let installed = same.and_then(|proved| hub::installed_digest(Disk(host), &proved.program));
+        let intact = installed.filter(|digest| same.is_some_and(|proved| proved.program_digest == *digest));
+        intact.with_context(|| format!("no --hub-program was given, and that of {} is not on the host", hub.image))?
+    };
+    plan_with(host, journal, hub, digest)
+}
+
+fn plan_with(host: &dyn Host, mut journal: Journal, hub: &Hub, program_digest: String) -> Result<Plan> {
+    let (disk, kubelet) = (Disk(host), &journal.kubelet);
+    let mut flags = hub.flags.clone();
+    flags.entry("server-addr".into()).or_insert_with(|| kubelet.server.clone());
+    flags.entry("bootstrap-file".into()).or_insert_with(|| HUB_BOOTSTRAP.into());
+    let arguments = command_line(&flags);
+    ensure!(!arguments.iter().any(|argument| argument.contains('\0')), "a flag of the hub holds a NUL character");
+    let places = Places::of(&arguments)?;
+
+    check_servers(host, kubelet, &arguments, &places)?;
+    check_no_other_hub(host, &journal, &places)?;
+    timer::service_text(disk)?;
+    let access = kubelet.access(disk)?;
+    let setup = Setup {
+        role: hub.role,
+        image: hub.image.clone(),
+        program: program_path(disk, &journal).into(),
+        program_digest,
+        arguments,
+        authority_digest: disk::digest(&*access.tls(disk)?.authority)?,
+        kubelet_command: kubelet.command.clone(),
+    };
+    let bootstrap = access.for_hub(disk)?;
+    claim(disk, &mut journal, &setup, &places)?;
+    Api::new(host, &journal).renewal()?;
+    Ok(Plan { journal, setup, bootstrap })
+}
+
+fn check_servers(host: &dyn Host, kubelet: &Kubelet, arguments: &[String], places: &Places) -> Result<()> {
+    let is_hub = |server: &str| -> Result<bool> {
+        let is_local = |ip: std::net::IpAddr| {
+            let is_dummy = ip == std::net::Ipv4Addr::new(169, 254, 2, 1);
+            ip.is_loopback() || ip.is_unspecified() || is_dummy || [places.proxy.ip(), places.status.ip()].contains(&ip)
+        };
+        let is_hub_port = |port| places.ports.contains(&port) || [10261, 10268].contains(&port);
+        Ok(api::addresses(host, server)?.iter().any(|address| is_local(address.ip()) && is_hub_port(address.port())))
+    };
+    let server = &kubelet.server;
+    ensure!(!is_hub(server)?, "the kubelet already goes through a hub that is not ours, at {server}");
+    ensure!(server.starts_with("https://"), "the kubelet's server, {server}, is not https");
+    for server in CommandLine(arguments).value("server-addr").unwrap_or_default().split(',') {
+        ensure!(!is_hub(server)?, "the hub's server-addr, {server}, is the hub itself");
+        ensure!(
+            server.starts_with("https://") || !server.contains("://"),
+            "the hub's server-addr, {server}, is not https"
+        );
+    }
+    Ok(())
+}
+
+fn check_no_other_hub(host: &dyn Host, journal: &Journal, places: &Places) -> Result<()> {
+    let disk = Disk(host);
+    let is_ours = journal.claims.covers(HUB_UNIT);
+    let exists = Systemd(host).show(HUB)?.exists() || disk.exists(HUB_UNIT);
+    ensure!(is_ours || !exists, "the host has a {HUB} that is not ours");
+    for manifest in
+        journal.kubelet.static_pods.iter().flat_map(|path| disk.list(path).into_iter().chain([path.clone()]))
+    {
+        let is_hidden = manifest.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+        let runs_hub = |line: &str| line.contains("image") && (line.contains("yurthub") || line.contains("yurt-hub"));
+        let is_hub = !is_hidden && disk.read(&manifest).is_ok_and(|text| text.lines().any(runs_hub));
+        ensure!(!is_hub, "the static pod {} is a hub that is not ours", manifest.display());
+    }
+    let own = journal.started.as_ref().map(Setup::places).transpose()?.map(|places| places.ports).unwrap_or_default();
+    let mut listeners = host.listeners()?.into_iter();
+    if let Some(busy) = listeners.find(|socket| places.ports.contains(&socket.port()) && !own.contains(&socket.port()))
+    {
+        bail!("another program listens on {busy}, and the hub needs that port");
+    }
+    Ok(())
+}
+
+fn program_path(disk: Disk, journal: &Journal) -> &'static str {
+    let claimed = [HUB_PROGRAM, HUB_PROGRAM_IN_VAR].into_iter().find(|path| journal.claims.covers(path));
+    let is_writable = || rustix::fs::access(disk.real("/usr/local/bin"), Access::WRITE_OK).is_ok();
+    claimed.unwrap_or_else(|| if is_writable() { HUB_PROGRAM } else { HUB_PROGRAM_IN_VAR })
+}
+
+fn claim(disk: Disk, journal: &mut Journal, setup: &Setup, places: &Places) -> Result<()> {
+    let claims = &mut journal.claims;
+    // Drop-ins of an earlier installation would change our unit. Those that are added later are the owner's wish.
+    if !claims.covers(HUB_UNIT) && disk.exists(paths::HUB_DROP_INS) {
+        claims.add(disk, paths::HUB_DROP_INS)?;
+    }
+    claims.refresh(disk);
+    FILES.into_iter().chain([&*setup.program]).try_for_each(|path| claims.add(disk, path))?;
+
+    let multiplexer = format!("multiplexer-proxy-{}", journal.node);
+    let cache_entries = [&CACHE_ENTRIES[..], &[&multiplexer]].concat();
+    for (directory, default, entries) in
+        [(&places.root, HUB_ROOT, &ROOT_ENTRIES[..]), (&places.cache, HUB_CACHE, &cache_entries)]
+    {
+        let mut others = FILES.into_iter().chain([&*setup.program, paths::JOURNAL]).filter(|&path| path != default);
+        let name = directory.display();
+        ensure!(!others.any(|path| Path::new(path).starts_with(directory)), "the hub cannot have {name} to itself");
+        if !disk.exists(directory) {
+            claims.add(disk, directory)?;
+        }
+        // A directory that is the owner's stays, with all that is in it.
+        for path in entries.iter().map(|entry| directory.join(entry)) {
+            ensure!(claims.covers(&path) || !disk.exists(&path), "{} exists, and the hub would use it", path.display());
+            claims.add(disk, path)?;
+        }
+    }
+
+    let bootstrap = CommandLine(&setup.arguments).non_empty("bootstrap-file").filter(|&path| path != HUB_BOOTSTRAP);
+    let mut needed = bootstrap.map(PathBuf::from).into_iter().chain([journal.kubelet.kubeconfig.clone()]);
+    if let Some(path) = needed.find(|path| claims.covers(path)) {
+        bail!("{} is needed, but is in a place that a conversion takes over", path.display());
+    }
+    Ok(())
+}
+
+/// Prints the findings, and fails if a hub with the default flags would be refused.
+pub fn describe(host: &dyn Host, print: &mut dyn FnMut(&str)) -> Result<()> {
+    let disk = Disk(host);
+    print(&format!("of ours on the host: {:?}", journal::left(disk)));
+    let old = Journal::load(disk)?;
+    if let Some(proved) = old.as_ref().and_then(|journal| journal.proved.as_ref()) {
+        print(&format!("hub: {} as {}, in {}", proved.image, proved.role, proved.program));
+    }
+    let node = match &old {
+        Some(journal) => journal.node.clone(),
+        None => kubelet::node_name(disk, &running_kubelet(host)?.arguments)?,
+    };
+    print(&format!("node: {node}"));
+    let journal = kubelet(host, &node, old)?;
+    let Kubelet { command, server, kubeconfig, healthz, .. } = &journal.kubelet;
+    print(&format!("ExecStart: {command}\nkubeconfig: {}\nserver: {server}", kubeconfig.display()));
+    print(&format!("healthz: {}", healthz.map_or_else(|| "off".into(), |address| address.to_string())));
+    let hub = Hub { role: Role::Edge, image: String::new(), flags: Flags::new() };
+    plan_with(host, journal, &hub, String::new()).map(drop)
+}
