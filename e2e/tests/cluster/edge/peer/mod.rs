@@ -1,1 +1,3 @@
 //! Edge nodes with OpenYurt's own programs.
+
+mod autonomy;
