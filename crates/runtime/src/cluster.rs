@@ -33,26 +33,40 @@ impl ClusterArgs {
 ///
 /// Its default namespace is `$KUBERNETES_NAMESPACE`, else the context's or the pod's.
 pub async fn connect(kubeconfig: Option<&Path>) -> anyhow::Result<Client> {
+    connect_to(kubeconfig, None, std::env::var("KUBERNETES_NAMESPACE").ok().as_deref()).await
+}
+
+/// Like [`connect`], with what kubectl's `--context` and `--namespace` would give.
+pub async fn connect_to(
+    kubeconfig: Option<&Path>,
+    context: Option<&str>,
+    namespace: Option<&str>,
+) -> anyhow::Result<Client> {
+    let context = context.filter(|name| !name.is_empty()).map(str::to_owned);
+    let options = KubeConfigOptions { context, ..KubeConfigOptions::default() };
     let mut config = match kubeconfig {
-        Some(path) => load(path)
+        Some(path) => load(path, &options)
             .await
             .map_err(without_excerpt)
             .with_context(|| format!("cannot use the kubeconfig {}", path.display()))?,
+        None if options.context.is_some() => {
+            Config::from_kubeconfig(&options).await.map_err(without_excerpt).context("cannot use the kubeconfig")?
+        }
         None => Config::infer()
             .await
             .map_err(without_excerpt)
             .context("found no usable kubeconfig, and no pod's service account")?,
     };
-    if let Some(namespace) = std::env::var("KUBERNETES_NAMESPACE").ok().filter(|name| !name.is_empty()) {
-        config.default_namespace = namespace;
+    if let Some(namespace) = namespace.filter(|name| !name.is_empty()) {
+        namespace.clone_into(&mut config.default_namespace);
     }
     config.connect_timeout = Some(CALL_DEADLINE);
     config.read_timeout = Some(SILENCE_DEADLINE);
     Client::try_from(config).context("cannot make a Kubernetes client")
 }
 
-async fn load(path: &Path) -> Result<Config, KubeconfigError> {
-    Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &KubeConfigOptions::default()).await
+async fn load(path: &Path, options: &KubeConfigOptions) -> Result<Config, KubeconfigError> {
+    Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, options).await
 }
 
 /// After its first line, a parser's error quotes the file, and a kubeconfig holds credentials.
