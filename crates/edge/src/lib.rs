@@ -3,6 +3,7 @@
 //! A [`Policy`] is a checked spec, and gives each [`Node`] its [`Goal`]. [`plan`] sets that against the node's
 //! [`Record`] and its [`Run`], and gives at most one [`Step`] for each. [`status`] says the same for people.
 
+mod change;
 mod machine;
 mod node;
 mod policy;
@@ -13,6 +14,7 @@ mod status;
 #[cfg(test)]
 mod tests;
 
+pub use change::Change;
 pub use machine::{News, Run, State, Step};
 pub use node::{Autonomy, Node};
 pub use policy::Policy;

@@ -5,10 +5,11 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
-use nodewise_api_yurt::{Left, Order, Outcome, Report, Role};
+use nodewise_api_yurt::{Left, Order, Outcome, Report};
 
+use crate::change::a;
 use crate::policy::DEFAULT_TIMEOUT_SECONDS;
-use crate::{Attempt, Goal, Host, Node, Policy, Record, Setback, digest, shortened};
+use crate::{Attempt, Change, Goal, Host, Node, Policy, Record, Setback, digest, shortened};
 
 /// An attempt that is interrupted so often has failed.
 const MAX_ATTEMPTS: u32 = 5;
@@ -173,7 +174,7 @@ impl Machine<'_> {
         let record = self.record;
         if record.host_is_as(&self.goal) {
             if policy.is_paused {
-                return Verdict::new(State::Pending, "its label would change");
+                return Verdict::new(State::Pending, Change::Relabel.to_string());
             }
             let relabelled = Record { uid: self.node.uid.clone(), role: self.goal.role, ..record.clone() };
             return Verdict::doing(Step::Save(relabelled, None));
@@ -299,11 +300,4 @@ fn news_of_end(name: &str, goal: &Goal, outcome: Outcome, why: &str) -> News {
         (Outcome::Interrupted, _) => ("Interrupted", format!("{name}: {why}")),
     };
     News { is_bad: outcome != Outcome::Done, reason, message }
-}
-
-pub(crate) fn a(role: Role) -> &'static str {
-    match role {
-        Role::Cloud => "a cloud node",
-        Role::Edge => "an edge node",
-    }
 }

@@ -96,6 +96,9 @@ struct Stored<T> {
 }
 
 impl Record {
+    /// Its key in the ConfigMap.
+    pub const KEY: &str = "record.json";
+
     /// As it is stored.
     pub fn encode(&self) -> String {
         serde_json::to_string(&Stored { format: FORMAT, record: self }).unwrap_or_default()

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::jiff::Timestamp;
 
-use crate::machine::{Machine, Next, Verdict, a};
-use crate::{Goal, Node, Policy, Record, Run, State, Step};
+use crate::machine::{Machine, Next, Verdict};
+use crate::{Change, Goal, Node, Policy, Record, Run, State, Step};
 
 /// All that a plan follows from.
 #[derive(Clone, Copy)]
@@ -46,6 +46,8 @@ pub struct Entry {
     pub node: String,
     /// What it is to be.
     pub goal: Goal,
+    /// What that takes, if anything.
+    pub change: Option<Change>,
     /// How far it is.
     pub state: State,
     /// Whether this plan makes a Job for it.
@@ -65,13 +67,15 @@ pub fn plan(world: World<'_>) -> Plan {
     let mut plan = Plan { steps: gone.map(|name| (name.clone(), Step::Forget)).collect(), ..Plan::default() };
 
     for (machine, Verdict { mut state, mut message, next, holds_slot, until }) in verdicts {
+        let change = Change::between(machine.record, &machine.goal);
         let step = match (next, world.policy) {
             (Next::Do(step), _) => Some(*step),
             (Next::Attempt(number), Some(policy)) => match gate.admit(policy, &machine.goal, holds_slot) {
                 Ok(()) => Some(machine.start(policy, number)),
                 Err(hold) => {
                     plan.is_halted |= hold == Hold::Failures;
-                    (state, message) = (State::Pending, format!("{}{}", intention(&machine), hold.explanation()));
+                    let change = change.map(|change| change.to_string()).unwrap_or_default();
+                    (state, message) = (State::Pending, format!("{change}{}", hold.explanation()));
                     None
                 }
             },
@@ -85,6 +89,7 @@ pub fn plan(world: World<'_>) -> Plan {
         plan.entries.push(Entry {
             node: machine.name.to_owned(),
             goal: machine.goal,
+            change,
             state,
             is_starting,
             message,
@@ -107,17 +112,6 @@ fn judge<'a>(world: World<'a>, name: &'a str, node: &'a Node, blank: &'a Record)
         Machine { name, node, record, is_stored: stored.is_some(), run, policy: world.policy, goal, now: world.now };
     let verdict = machine.verdict();
     Some((machine, verdict))
-}
-
-fn intention(machine: &Machine<'_>) -> String {
-    match (machine.goal.role, machine.goal.is_revert()) {
-        (None, _) => "to be reverted".to_owned(),
-        (Some(_), true) => "to lose its hub".to_owned(),
-        (role, false) if role == machine.record.role && machine.record.may_have_hub() => {
-            "to have its hub updated".to_owned()
-        }
-        (Some(role), false) => format!("to become {}", a(role)),
-    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -47,6 +47,7 @@ fn status_of_5000(name_length: usize, state: impl Fn(usize) -> State) -> (YurtCl
     let entry = |number| Entry {
         node: format!("{number:0name_length$}"),
         goal: Goal { role: Some(Role::Cloud), hub: None },
+        change: None,
         state: state(number),
         is_starting: false,
         message: if state(number) == State::Failed { "\"".repeat(2048) } else { String::new() },

@@ -5,18 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures::StreamExt;
 use futures::stream::BoxStream;
 use k8s_openapi::api::core::v1 as core;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::api::{ObjectMeta, Patch, PatchParams};
 use kube::runtime::watcher::{Config, Event};
 use kube::{Api, Client};
 use nodewise_api_yurt::Role;
-use nodewise_api_yurt::names::{
-    ABANDON_ANNOTATION, AUTONOMY_ANNOTATION, AUTONOMY_DURATION_ANNOTATION, BINDING_ANNOTATION, EDGE_WORKER_LABEL,
-    RETRY_ANNOTATION,
-};
-use nodewise_edge::{Autonomy, Marks, Node};
+use nodewise_api_yurt::names::{AUTONOMY_ANNOTATION, EDGE_WORKER_LABEL};
+use nodewise_edge::{Marks, Node};
 use nodewise_runtime::cluster::{CallError, call};
-use nodewise_runtime::config::NfdDuration;
 use nodewise_runtime::watch::watch;
 use serde::Deserialize;
 use serde_json::json;
@@ -35,15 +30,7 @@ pub struct SlimNode {
 
 #[derive(Clone, Debug, Default, Deserialize)]
 struct Status {
-    conditions: Option<Vec<Condition>>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Condition {
-    r#type: String,
-    status: String,
-    last_transition_time: Option<Time>,
+    conditions: Option<Vec<core::NodeCondition>>,
 }
 
 pub struct Nodes {
@@ -121,60 +108,5 @@ impl Nodes {
 }
 
 fn digest(SlimNode { metadata, status }: SlimNode, selected_labels: &BTreeSet<String>) -> (String, Node) {
-    let (mut labels, annotations) = (metadata.labels.unwrap_or_default(), metadata.annotations.unwrap_or_default());
-    labels.retain(|key, _| selected_labels.contains(key) || Node::LABELS.contains(&key.as_str()));
-    let is_true = |key: &str| annotations.get(key).map(|value| value == "true");
-    let duration = annotations.get(AUTONOMY_DURATION_ANNOTATION);
-    let is_unlimited = [AUTONOMY_ANNOTATION, BINDING_ANNOTATION].into_iter().any(|key| is_true(key) == Some(true));
-    let ready = status.conditions.into_iter().flatten().find(|each| each.r#type == "Ready" && each.status == "True");
-    let node = Node {
-        uid: metadata.uid.unwrap_or_default(),
-        labels: labels.into_iter().collect(),
-        ready_since: ready.map(|ready| ready.last_transition_time.map(|time| time.0).unwrap_or_default()),
-        retry: annotations.get(RETRY_ANNOTATION).map(|retry| nodewise_edge::digest(retry)).unwrap_or_default(),
-        is_abandoned: is_true(ABANDON_ANNOTATION) == Some(true),
-        autonomy: if is_unlimited { Some(Autonomy::Unlimited) } else { duration.map(|text| autonomy_for(text)) },
-        limits_autonomy: duration.is_some() || is_true(AUTONOMY_ANNOTATION) == Some(false),
-    };
-    (metadata.name.unwrap_or_default(), node)
-}
-
-/// A slip of the pen must not cost a node its pods, so what is no duration is no limit.
-fn autonomy_for(duration: &str) -> Autonomy {
-    let limit = duration.parse().ok().and_then(|NfdDuration(limit)| limit);
-    limit.and_then(|limit| limit.as_secs().try_into().ok()).map_or(Autonomy::Unlimited, Autonomy::Seconds)
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::Value;
-
-    use super::*;
-
-    fn node(metadata: &Value) -> Node {
-        digest(serde_json::from_value(json!({"metadata": metadata})).unwrap(), &["zone".to_owned()].into()).1
-    }
-
-    #[test]
-    fn only_the_labels_that_matter_are_kept() {
-        let kept = node(&json!({"labels": {"zone": "a", "cpu": "b", EDGE_WORKER_LABEL: "true"}})).labels;
-        assert_eq!(kept.keys().collect::<Vec<_>>(), [EDGE_WORKER_LABEL, "zone"]);
-    }
-
-    #[test]
-    fn the_annotations_for_autonomy_rank_as_upstreams_do() {
-        let unlimited = Some(Autonomy::Unlimited);
-        for (annotations, autonomy, is_limited) in [
-            (json!({}), None, false),
-            (json!({AUTONOMY_ANNOTATION: "true"}), unlimited, false),
-            (json!({AUTONOMY_ANNOTATION: "false"}), None, true),
-            (json!({AUTONOMY_DURATION_ANNOTATION: "1h30m"}), Some(Autonomy::Seconds(5400)), true),
-            (json!({AUTONOMY_DURATION_ANNOTATION: "1h", BINDING_ANNOTATION: "true"}), unlimited, true),
-            (json!({AUTONOMY_DURATION_ANNOTATION: "-1s"}), unlimited, true),
-            (json!({AUTONOMY_DURATION_ANNOTATION: "2 days"}), unlimited, true),
-        ] {
-            let node = node(&json!({"annotations": annotations}));
-            assert_eq!((node.autonomy, node.limits_autonomy), (autonomy, is_limited), "{annotations}");
-        }
-    }
+    Node::named(metadata, &status.conditions.unwrap_or_default(), selected_labels)
 }

@@ -18,8 +18,6 @@ use nodewise_runtime::watch::watch;
 
 use super::reading::{PAGE_SIZE, for_each_listed};
 
-const KEY: &str = "record.json";
-
 pub struct Records {
     api: Api<ConfigMap>,
     events: BoxStream<'static, Event<PartialObjectMeta<ConfigMap>>>,
@@ -89,7 +87,7 @@ impl Records {
         self.unreadable.clear();
         for_each_listed(&self.api, &selector(), |stored| {
             let node = node_of(&stored.metadata).to_owned();
-            let text = stored.data.as_ref().and_then(|data| data.get(KEY));
+            let text = stored.data.as_ref().and_then(|data| data.get(Record::KEY));
             match Record::decode(text.map_or("", String::as_str)) {
                 // Its name is what makes it the node's only record.
                 _ if stored.name_any() != name_of(&node) => {}
@@ -129,8 +127,11 @@ impl Records {
             annotations: Some([(NODE_ANNOTATION.to_owned(), node.to_owned())].into()),
             ..ObjectMeta::default()
         };
-        let stored =
-            ConfigMap { metadata, data: Some([(KEY.to_owned(), record.encode())].into()), ..ConfigMap::default() };
+        let stored = ConfigMap {
+            metadata,
+            data: Some([(Record::KEY.to_owned(), record.encode())].into()),
+            ..ConfigMap::default()
+        };
         let params = PostParams::default();
         let written = match version {
             Some(_) => call(self.api.replace(&name, &params, &stored)).await,
