@@ -69,6 +69,11 @@ rules:
     resources: [serviceaccounts]
     resourceNames: {{ concat (list "yurt-tunnel-server" "yurt-tunnel-agent" "yurt-manager") (include "nodewise.yurtControllerAccounts" . | fromYamlArray) | toJson }}
     verbs: {{ $keep }}
+  # To check the addresses in a tunnel server's certificate.
+  - apiGroups: [""]
+    resources: [endpoints]
+    resourceNames: [x-tunnel-server-svc]
+    verbs: [get]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [tunnel-dns-controller, yurt-manager]

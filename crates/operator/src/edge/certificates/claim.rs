@@ -4,14 +4,15 @@ use std::net::IpAddr;
 
 use k8s_openapi::api::certificates::v1::{CertificateSigningRequest, CertificateSigningRequestSpec as Spec};
 
-use super::hub;
 use super::request::Request;
+use super::{hub, tunnel};
 
 pub const CLIENT_SIGNER: &str = "kubernetes.io/kube-apiserver-client";
 pub const SERVING_SIGNER: &str = "kubernetes.io/kubelet-serving";
 
 /// Each kind has a file of its own. The first that recognises a CSR decides.
-const KINDS: &[fn(&Spec, &Request) -> Option<Verdict>] = &[hub::client, hub::serving];
+const KINDS: &[fn(&Spec, &Request) -> Option<Verdict>] =
+    &[hub::client, hub::serving, tunnel::agent, tunnel::proxy, tunnel::serving];
 
 /// The error says why the CSR can never be approved.
 pub type Verdict = Result<Claim, String>;
@@ -31,6 +32,8 @@ pub enum Proviso {
     HasHub(String),
     /// Each of these is an address of the Service `kubernetes`.
     AreApiAddresses(Vec<IpAddr>),
+    /// The tunnel's servers are reached at each of these names and addresses.
+    AreTunnelHosts(Vec<String>),
 }
 
 /// `None` for a CSR that is decided already, or is somebody else's to decide.

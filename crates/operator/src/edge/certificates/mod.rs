@@ -1,4 +1,4 @@
-//! Approves the CSRs of the hubs. It denies none, since another approver may know better.
+//! Approves the CSRs of the hubs and the tunnel. It denies none, since another approver may know better.
 //!
 //! No CSR is kept. When one that was passed over deserves another look, they are all listed again.
 
@@ -7,6 +7,7 @@ mod hub;
 mod request;
 #[cfg(test)]
 mod tests;
+mod tunnel;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::hash::{BuildHasher, RandomState};
@@ -160,6 +161,7 @@ impl Approver<'_> {
                 }
                 Ok(Some("the YurtCluster has no hub on that node".to_owned()))
             }
+            Proviso::AreTunnelHosts(hosts) => tunnel::check_hosts(self.client, hosts).await,
             Proviso::AreApiAddresses(addresses) if addresses.is_empty() => Ok(None),
             Proviso::AreApiAddresses(addresses) => {
                 let known = self.api_addresses().await?;

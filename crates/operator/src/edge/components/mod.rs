@@ -10,7 +10,7 @@ mod readiness;
 mod rivals;
 #[cfg(test)]
 mod tests;
-mod tunnel;
+pub mod tunnel;
 
 use std::time::Duration;
 
@@ -54,13 +54,13 @@ pub async fn reconcile(
     let mut pass = Pass { cluster, spec, mode, findings: Findings::default() };
 
     let outcome = pass.hub(hubs_remain).await;
-    let complaint = pass.complaint("The hub lacks its settings or rights", outcome)?;
+    let complaint = pass.complaint("the hub lacks its settings or rights", outcome)?;
     pass.findings.missing.extend(complaint);
 
     let outcome = pass.tunnel_server().await;
-    pass.note("The tunnel's server", outcome)?;
+    pass.note("the tunnel's server", outcome)?;
     let outcome = pass.tunnel_agent().await;
-    pass.note("The tunnel's agent", outcome)?;
+    pass.note("the tunnel's agent", outcome)?;
 
     let rivals = Rivals::find(pass.cluster).await?;
     pass.findings.missing.extend(rivals.obstacles());
@@ -110,7 +110,7 @@ impl Pass<'_> {
         if hubs.is_empty() && !hubs_remain {
             // Nothing needs these any more, so no conversion has to wait for their removal.
             let outcome = self.retire(&any_hub()).await;
-            return self.note("The hub's settings and rights", outcome);
+            return self.note("the hub's settings and rights", outcome);
         }
         let mut for_kubelets = hubs.into_iter().any(hub::uses_kubelet_certificate);
         if hubs_remain && !for_kubelets {
@@ -179,7 +179,7 @@ impl Pass<'_> {
         if error.needs_retry() {
             self.cluster.recheck_in(if error.is_conflict() { RETRY_AFTER_CONFLICT } else { RETRY });
         }
-        if error.is_unanswered() { Err(error) } else { Ok(Some(format!("{lead}: {error}."))) }
+        if error.is_unanswered() { Err(error) } else { Ok(Some(format!("{lead}: {error}"))) }
     }
 }
 

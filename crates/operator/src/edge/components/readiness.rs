@@ -15,19 +15,19 @@ pub fn complaint(piece: &Piece, live: Option<&DynamicObject>) -> Option<String> 
         Kind::Deployment => ["/spec/replicas", "/status/updatedReplicas", "/status/readyReplicas"],
         _ => return None,
     };
-    let Some(live) = live else { return Some(format!("The {key} has not been made.")) };
+    let Some(live) = live else { return Some(format!("the {key} has not been made")) };
     let [wanted, updated, ready] = counters.map(|path| live.data.pointer(path).and_then(Value::as_u64).unwrap_or(0));
     let status = &live.data["status"];
     let mut conditions = status["conditions"].as_array().into_iter().flatten();
     let refusal = conditions.find(|condition| condition["type"] == "ReplicaFailure" && condition["status"] == "True");
 
     if let Some(message) = refusal.and_then(|refusal| refusal["message"].as_str()) {
-        Some(format!("The {key} cannot make its pods: {message}."))
+        Some(format!("the {key} cannot make its pods: {message}"))
     } else if status["observedGeneration"].as_i64() < live.metadata.generation {
-        Some(format!("The {key} has just changed."))
+        Some(format!("the {key} has just changed"))
     } else if ready < wanted {
-        Some(format!("The {key} has {ready} of {wanted} pods ready."))
+        Some(format!("the {key} has {ready} of {wanted} pods ready"))
     } else {
-        (updated < wanted).then(|| format!("The {key} has {updated} of {wanted} pods up to date."))
+        (updated < wanted).then(|| format!("the {key} has {updated} of {wanted} pods up to date"))
     }
 }

@@ -38,21 +38,21 @@ impl Rivals {
     }
 
     pub fn obstacles(&self) -> Vec<String> {
-        let operator = |key| format!("Upstream's operator would convert the same nodes; delete the {key}.");
+        let operator = |key| format!("upstream's operator would convert the same nodes; delete the {key}");
         let mut obstacles: Vec<_> = self.operator.iter().map(operator).collect();
         for deployment in self.managers.iter().filter(|deployment| !is_too_old_to_convert(deployment)) {
             let key = Key::of(Kind::Deployment, deployment);
             if manager::runs(deployment, NODE_CONVERSION) {
                 obstacles.push(format!(
-                    "The {key} would revert every edge node that is in no pool; put -{} first in its --controllers.",
+                    "the {key} would revert every edge node that is in no pool; put -{} first in its --controllers",
                     NODE_CONVERSION[0]
                 ));
             }
             let disabled = manager::list_flag(deployment, "disable-independent-webhooks");
             if !disabled.split(',').any(|webhook| matches!(webhook, "node" | "*")) {
                 obstacles.push(format!(
-                    "The {key} would refuse the label of a converted Node; add node to its \
-                     --disable-independent-webhooks."
+                    "the {key} would refuse the label of a converted Node; add node to its \
+                     --disable-independent-webhooks"
                 ));
             }
         }

@@ -15,9 +15,15 @@ use super::pieces::{Care, Piece};
 use crate::cluster::Kind;
 
 pub const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
+pub const SERVER: Program = Program("yurt-tunnel-server");
+pub const AGENT: Program = Program("yurt-tunnel-agent");
+pub const SERVICE: &str = "x-tunnel-server-svc";
+pub const INTERNAL_SERVICE: &str = "x-tunnel-server-internal-svc";
+/// An annotation on [`SERVICE`]: the host and port that agents dial.
+pub const EXTERNAL_ADDRESS: &str = "x-tunnel-server-external-addr";
+/// Whom the kubelets take a server for.
+pub const PROXY_USER: &str = "tunnel-proxy-client";
 
-const SERVER: Program = Program("yurt-tunnel-server");
-const AGENT: Program = Program("yurt-tunnel-agent");
 const AGENTS_PORT: u16 = 10262;
 const HTTPS_PORT: u16 = 10263;
 const HTTP_PORT: u16 = 10264;
@@ -81,7 +87,7 @@ pub fn server(spec: &YurtClusterSpec, server: &TunnelServer, control_plane: usiz
         SERVER.local_binding("nodewise-yurt-tunnel-server-system", &account),
         // By the user, since the agents' certificates have the same group.
         SERVER
-            .cluster_binding("nodewise-yurt-tunnel-kubelets", &[subject("User", "tunnel-proxy-client")])
+            .cluster_binding("nodewise-yurt-tunnel-kubelets", &[subject("User", PROXY_USER)])
             .only_if(is_open(server)),
     ];
     pieces.extend(services(server));
@@ -97,13 +103,11 @@ fn services(server: &TunnelServer) -> [Piece; 3] {
 
     let ports = json!([port("tcp", AGENTS_PORT, AGENTS_PORT), port("https", HTTPS_PORT, HTTPS_PORT)]);
     let main = match &public {
-        Some(address) => SERVER
-            .service("x-tunnel-server-svc", "ClusterIP", &ports)
-            .annotated("x-tunnel-server-external-addr", &address.text()),
-        None => SERVER.service("x-tunnel-server-svc", "NodePort", &ports),
+        Some(address) => SERVER.service(SERVICE, "ClusterIP", &ports).annotated(EXTERNAL_ADDRESS, &address.text()),
+        None => SERVER.service(SERVICE, "NodePort", &ports),
     };
     let ports = json!([port("https", 10250, HTTPS_PORT), port("http", 10255, HTTP_PORT)]);
-    let internal = SERVER.service("x-tunnel-server-internal-svc", "ClusterIP", &ports);
+    let internal = SERVER.service(INTERNAL_SERVICE, "ClusterIP", &ports);
     let mut agents = port("tcp", AGENTS_PORT, AGENTS_PORT);
     agents["nodePort"] = json!(public.as_ref().map(|address| address.port));
     let fixed = SERVER.service("x-tunnel-server-svc-nodeport", "NodePort", &json!([agents]));
@@ -189,22 +193,22 @@ pub fn server_complaints(server: &TunnelServer, control_plane: usize, has_cloud_
     let mut complaints = Vec::new();
     if control_plane + further_servers(server, control_plane) == 0 {
         complaints.push(format!(
-            "The tunnel has no server, since no Node has the label {CONTROL_PLANE}; set \
-             spec.yurtTunnel.server.serverCount, or turn the tunnel off."
+            "the tunnel has no server, since no Node has the label {CONTROL_PLANE}; set \
+             spec.yurtTunnel.server.serverCount, or turn the tunnel off"
         ));
     }
     if !has_cloud_node && PublicAddress::of(server).is_none() {
         complaints.push(
-            "The tunnel's agents have no address to dial, since there is no cloud node; add one to spec.cloudNodes, or \
-             set spec.yurtTunnel.server.publicIP."
+            "the tunnel's agents have no address to dial, since there is no cloud node; add one to spec.cloudNodes, or \
+             set spec.yurtTunnel.server.publicIP"
                 .to_owned(),
         );
     }
     if !is_open(server) {
         complaints.push(format!(
-            "The tunnel carries no request to a kubelet, since its server would serve anyone who reaches the port \
+            "the tunnel carries no request to a kubelet, since its server would serve anyone who reaches the port \
              {HTTPS_PORT}; guard that port and set enable-iptables to \"true\" in spec.yurtTunnel.server.extraArgs, or \
-             turn the tunnel off."
+             turn the tunnel off"
         ));
     }
     complaints
@@ -214,6 +218,6 @@ pub fn agent_complaint(spec: &YurtClusterSpec, agent: &Component) -> Option<Stri
     let has_server = spec.tunnel_server().is_some()
         || PublicAddress::of(&spec.yurt_tunnel.server).is_some()
         || agent.flags([]).contains_key("tunnelserver-addr");
-    let complaint = "The tunnel's agents have no server; turn spec.yurtTunnel.server on, or spec.yurtTunnel.agent off.";
+    let complaint = "the tunnel's agents have no server; turn spec.yurtTunnel.server on, or spec.yurtTunnel.agent off";
     (!has_server).then(|| complaint.to_owned())
 }
