@@ -1,6 +1,7 @@
 //! `kubectl nodewise`. It decides with the daemons' own crates, so its answers cannot differ from theirs.
 
 mod cluster;
+mod input;
 mod output;
 
 use std::process::ExitCode;

@@ -18,9 +18,9 @@ pub struct ConfigError {
 /// A [`ConfigError`] that does not know its file yet.
 #[derive(Debug)]
 pub(crate) struct Problem {
-    line: Option<usize>,
-    key: String,
-    cause: String,
+    pub(super) line: Option<usize>,
+    pub(super) key: String,
+    pub(super) cause: String,
 }
 
 impl Problem {

@@ -9,6 +9,7 @@ mod duration;
 mod error;
 mod file;
 mod scalar;
+pub mod stream;
 #[cfg(test)]
 mod tests;
 mod tree;

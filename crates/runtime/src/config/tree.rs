@@ -8,13 +8,18 @@ use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, StrInput, Tag};
 
 use super::{Dialect, Problem, child_key, scalar};
 
+pub(super) const REPEATED_KEY: &str = "the key is given twice";
+
 /// Both limits count an alias as a copy of its anchor, since that is what decoding makes of it.
 const MAX_DEPTH: usize = 64;
 const MAX_EXPANDED_BYTES: usize = 16 << 20;
+/// For a stream of objects, which may be a whole cluster's. Its aliases alone keep to the limit above.
+const MAX_STREAM_BYTES: usize = 512 << 20;
 const BYTES_PER_NODE: usize = 32;
 
+/// A value in a file, and where it stands. A clone shares its content.
 #[derive(Clone)]
-pub(super) struct Node {
+pub struct Node {
     pub(super) line: usize,
     pub(super) value: Value,
     height: usize,
@@ -38,7 +43,8 @@ impl Node {
         }
     }
 
-    pub(super) fn plain(&self) -> Option<&str> {
+    /// The spelling of a word without quotes.
+    pub fn plain(&self) -> Option<&str> {
         self.spelling().filter(|_| matches!(self.value, Value::Plain(_)))
     }
 
@@ -90,14 +96,7 @@ pub(super) fn first_document(text: &str) -> Result<Option<Node>, Problem> {
 
 /// Every document that says something, as one: maps are laid over each other, and lists are joined.
 pub(super) fn all_documents(text: &str) -> Result<Option<Node>, Problem> {
-    let (mut builder, mut roots) = (Builder::new(text, Dialect::Json), Vec::new());
-    loop {
-        match builder.next_event()?.0 {
-            Event::DocumentStart(..) => roots.extend(builder.next_node("", 0)?.filter(|root| !root.is_null())),
-            Event::StreamEnd => break,
-            _ => {}
-        }
-    }
+    let mut roots = Builder::new(text, Dialect::Json).documents()?;
     let [first, _, ..] = roots.as_slice() else { return Ok(roots.pop()) };
     let mut items = Vec::new();
     for root in &roots {
@@ -113,18 +112,36 @@ pub(super) fn all_documents(text: &str) -> Result<Option<Node>, Problem> {
     })
 }
 
+/// Every document that says something, each on its own.
+pub(super) fn each_document(text: &str) -> Result<Vec<Node>, Problem> {
+    Builder { for_kubectl: true, ..Builder::new(text, Dialect::Yaml) }.documents()
+}
+
 struct Builder<'text> {
     dialect: Dialect,
+    for_kubectl: bool,
     parser: Parser<'text, StrInput<'text>>,
     /// Each finished anchor, and its expanded size.
     anchors: HashMap<usize, (Node, usize)>,
     expanded_bytes: usize,
+    aliased_bytes: usize,
 }
 
 impl<'text> Builder<'text> {
     fn new(text: &'text str, dialect: Dialect) -> Self {
         let parser = Parser::new_from_str(text.strip_prefix('\u{feff}').unwrap_or(text));
-        Self { dialect, parser, anchors: HashMap::new(), expanded_bytes: 0 }
+        Self { dialect, for_kubectl: false, parser, anchors: HashMap::new(), expanded_bytes: 0, aliased_bytes: 0 }
+    }
+
+    fn documents(mut self) -> Result<Vec<Node>, Problem> {
+        let mut roots = Vec::new();
+        loop {
+            match self.next_event()?.0 {
+                Event::DocumentStart(..) => roots.extend(self.next_node("", 0)?.filter(|root| !root.is_null())),
+                Event::StreamEnd => return Ok(roots),
+                _ => {}
+            }
+        }
     }
 
     fn next_event(&mut self) -> Result<(Event<'text>, usize), Problem> {
@@ -168,6 +185,7 @@ impl<'text> Builder<'text> {
             alias => {
                 let anchored = alias.alias_id().and_then(|id| self.anchors.get(&id)).cloned();
                 let (node, bytes) = anchored.ok_or_else(|| Problem::new("an anchor contains itself"))?;
+                self.aliased_bytes += bytes;
                 self.charge(bytes, depth + node.height)?;
                 (node.value, node.height)
             }
@@ -181,10 +199,13 @@ impl<'text> Builder<'text> {
 
     fn charge(&mut self, bytes: usize, depth: usize) -> Result<(), Problem> {
         self.expanded_bytes += bytes;
+        let counted = if self.for_kubectl { self.aliased_bytes } else { self.expanded_bytes };
         if depth > MAX_DEPTH {
             Err(Problem::new(format_args!("nested more than {MAX_DEPTH} deep")))
-        } else if self.expanded_bytes > MAX_EXPANDED_BYTES {
+        } else if counted > MAX_EXPANDED_BYTES {
             Err(Problem::new("too large once its aliases are expanded"))
+        } else if self.expanded_bytes > MAX_STREAM_BYTES {
+            Err(Problem::new("too many values; split the file"))
         } else {
             Ok(())
         }
@@ -208,14 +229,22 @@ impl<'text> Builder<'text> {
             let key = child_key(parent, spelling);
             let Some(value) = self.next_node(&key, depth)? else { break };
             if name.plain() == Some("<<") {
+                let known = inherited.len();
                 inherit(&value, &mut inherited).map_err(|problem| problem.at(name.line, &key))?;
+                // To kubectl a merge also replaces the keys that stand before it.
+                for merged in inherited.iter().skip(known).rev().filter(|_| self.for_kubectl) {
+                    let place = merged.0.spelling().and_then(|spelling| places.get(spelling).copied());
+                    if let Some(earlier) = place.and_then(|place: usize| entries.get_mut(place)) {
+                        *earlier = merged.clone();
+                    }
+                }
                 continue;
             }
             let place = *places.entry(spelling.to_owned()).or_insert(entries.len());
             match (entries.get_mut(place), self.dialect) {
                 (None, _) => entries.push((name, value)),
                 (Some(earlier), Dialect::Json) => *earlier = (name, value),
-                (Some(_), Dialect::Yaml) => return Err(Problem::new("the key is given twice").at(name.line, &key)),
+                (Some(_), Dialect::Yaml) => return Err(Problem::new(REPEATED_KEY).at(name.line, &key)),
             }
         }
         // A map's own keys win over merged ones, and an earlier merged map over a later one.
