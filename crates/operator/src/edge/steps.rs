@@ -113,7 +113,11 @@ impl Hands<'_, '_> {
         let Some(node) = self.nodes.all().and_then(|nodes| nodes.get(name)) else { return Ok(()) };
         done.node = Some(self.nodes.mark(name, &node.uid, marks).await.context("cannot update its Node")?);
         if marks.is_none() {
-            autonomy::restore(self.client, name).await.context("cannot restore its pods' tolerations")?;
+            match autonomy::restore(self.client, name).await {
+                // Giving a node up must always be a way out.
+                Err(error) if node.is_abandoned => tracing::warn!(node = name, %error, "a pod keeps its tolerations"),
+                restored => restored.context("cannot restore its pods' tolerations")?,
+            }
         }
         Ok(())
     }
