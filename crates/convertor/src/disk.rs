@@ -147,14 +147,14 @@ pub fn sibling(path: &Path, suffix: &str) -> PathBuf {
 
 /// SHA-256, in hexadecimal.
 pub fn digest(mut content: impl Read) -> io::Result<String> {
-    let (mut context, mut buffer) = (ring::digest::Context::new(&ring::digest::SHA256), vec![0; 64 << 10]);
+    let (mut hash, mut buffer) = (ring::digest::Context::new(&ring::digest::SHA256), vec![0; 64 << 10]);
     loop {
         match content.read(&mut buffer)? {
             0 => break,
-            length => context.update(&buffer[..length]),
+            length => hash.update(&buffer[..length]),
         }
     }
-    Ok(context.finish().as_ref().iter().fold(String::new(), |mut text, byte| {
+    Ok(hash.finish().as_ref().iter().fold(String::new(), |mut text, byte| {
         write!(text, "{byte:02x}").ok();
         text
     }))

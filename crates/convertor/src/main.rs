@@ -19,6 +19,8 @@ mod run;
 mod step;
 mod survey;
 mod systemd;
+#[cfg(test)]
+mod tests;
 mod timer;
 mod unit;
 mod wait;
@@ -73,7 +75,9 @@ fn main() -> ExitCode {
                 Direction::Convert => Step::CONVERT,
                 Direction::Revert => Step::REVERT,
             };
-            steps.iter().for_each(|step| print(step.name()));
+            for step in steps {
+                print(step.name());
+            }
             Ok(true)
         }
     };

@@ -47,8 +47,7 @@ impl<'a> Proof<'a> {
         Self { host, api, kubelet, hub, lease, servers, seen: None, processes: 0 }
     }
 
-    /// Returns the PID of the kubelet that has passed.
-    pub fn check(&mut self) -> Result<u32> {
+    pub fn check(&mut self) -> Result<()> {
         let process = self.process()?;
         let health = self.kubelet.check_health(self.host);
         let since = self.seen.and_then(|(_, since)| since).or(Some(self.host.now())).filter(|_| health.is_ok());
@@ -58,7 +57,7 @@ impl<'a> Proof<'a> {
         self.check_lease()?;
         let is_steady = since.is_some_and(|since| self.host.now() >= since + STEADY);
         ensure!(is_steady || matches!(self.lease, Lease::Readable), "the kubelet does not stay healthy");
-        Ok(process.pid)
+        Ok(())
     }
 
     fn process(&mut self) -> Result<Process> {
@@ -80,6 +79,12 @@ impl<'a> Proof<'a> {
         let is_direct = peers.iter().any(|peer| self.servers.contains(peer));
         let Some(hub) = self.hub else {
             ensure!(!redirect::applies_to(process), "the kubelet still uses the hub's kubeconfig");
+            // By the port alone, since a name may give the kubelet another address than it gives us.
+            let is_connected = self.servers.iter().all(|server| peers.iter().any(|peer| peer.port() == server.port()));
+            ensure!(
+                is_connected || matches!(self.lease, Lease::Ignored),
+                "the kubelet has no connection to the API server"
+            );
             return Ok(());
         };
         ensure!(redirect::applies_to(process), "the kubelet does not use the hub's kubeconfig");

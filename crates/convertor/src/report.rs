@@ -49,9 +49,9 @@ pub fn redact<'a>(message: &str, secrets: impl Iterator<Item = &'a str>) -> Stri
     let in_blob = |character: char| character.is_ascii_alphanumeric() || "+/_-".contains(character);
     let hide = |piece: &str| {
         let word = piece.trim_end_matches(|character| !in_blob(character));
-        let is_blob =
+        let looks_random =
             word.len() >= SHORTEST_BLOB && word.chars().filter(char::is_ascii_uppercase).count() >= word.len() / 8;
-        if is_blob { piece.replacen(word, HIDDEN, 1) } else { piece.to_owned() }
+        if looks_random { piece.replacen(word, HIDDEN, 1) } else { piece.to_owned() }
     };
     message.split_inclusive(|character| !in_blob(character)).map(hide).collect()
 }

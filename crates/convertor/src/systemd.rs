@@ -45,7 +45,7 @@ impl Systemd<'_> {
 
     /// Also a unit that does not exist. Leaves no failed state behind.
     pub fn stop(self, unit: &str) -> Result<()> {
-        if !self.show(unit)?.is_idle() {
+        if !self.show(unit).is_ok_and(|unit| unit.is_idle()) {
             self.call(&["stop", unit])?;
         }
         self.forget_failure(unit);

@@ -12,7 +12,7 @@ use crate::paths::{DROP_IN, KUBELET, ROLLBACK, ROLLBACK_UNIT, TIMER, TIMER_LINK,
 use crate::systemd::Systemd;
 use crate::wait::{self, Halt};
 
-const ROLLBACK_PATIENCE: Duration = Duration::from_secs(180);
+const ROLLBACK_PATIENCE: Duration = Duration::from_mins(3);
 
 #[derive(Clone, Copy)]
 pub struct Timer<'a> {

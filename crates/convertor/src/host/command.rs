@@ -55,7 +55,7 @@ mod tests {
 
     #[test]
     fn gives_the_output_or_the_cause_and_keeps_its_deadline() {
-        let long = Duration::from_secs(60);
+        let long = Duration::from_mins(1);
         assert_eq!(run(Path::new("/bin/echo"), &["$a;", "b"], long).unwrap(), "$a; b\n");
         let failure = run(Path::new("/bin/cat"), &["/no/such"], long).unwrap_err().to_string();
         assert!(failure.contains("exit status: 1") && failure.contains("No such file"), "{failure}");

@@ -20,7 +20,7 @@ use crate::step::Step;
 use crate::wait::{self, Halt};
 
 /// Longer than the 90 s that systemd gives a unit to stop.
-const COMMAND_PATIENCE: Duration = Duration::from_secs(120);
+const COMMAND_PATIENCE: Duration = Duration::from_mins(2);
 const LOCK_PATIENCE: Duration = Duration::from_secs(30);
 const DNS_PATIENCE: Duration = Duration::from_secs(5);
 

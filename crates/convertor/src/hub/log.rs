@@ -1,63 +1,20 @@
-//! The hub's last words. They are in the journal or, on a host without one, in a file on a small tmpfs.
-//!
-//! Nothing rotates that file, so the size of its file system is its bound. All of it is under `/run`.
+//! The hub's last words, from systemd's journal.
 
-use std::fs::File;
+use std::time::Duration;
 
-use anyhow::Result;
-
-use crate::disk::{Disk, PUBLIC};
+use crate::disk::Disk;
 use crate::host::Host;
 use crate::paths::HUB;
-use crate::systemd::Systemd;
-
-const JOURNAL_SOCKET: &str = "/run/systemd/journal/stdout";
-const MOUNT: &str = "run-nodewise-log.mount";
-const MOUNT_UNIT: &str = "/run/systemd/system/run-nodewise-log.mount";
-const DROP_INS: &str = "/run/systemd/system/yurthub.service.d";
-const DROP_IN: &str = "/run/systemd/system/yurthub.service.d/nodewise-log.conf";
-const DIRECTORY: &str = "/run/nodewise/log";
-const FILE: &str = "/run/nodewise/log/yurthub.log";
 
 const LINES: usize = 4;
 const LONGEST_LINE: usize = 300;
 
-/// Call it while the hub is stopped, and reload systemd afterwards.
-pub fn prepare(host: &dyn Host) -> Result<()> {
-    let (disk, systemd) = (Disk(host), Systemd(host));
-    if disk.exists(JOURNAL_SOCKET) {
-        return Ok(());
-    }
-    if !systemd.show(MOUNT)?.is_active() {
-        let mount = format!("What=tmpfs\nWhere={DIRECTORY}\nType=tmpfs\nOptions=size=1m,mode=700");
-        disk.write(MOUNT_UNIT, &format!("[Unit]\nDefaultDependencies=no\n\n[Mount]\n{mount}\n"), PUBLIC)?;
-        systemd.reload()?;
-        systemd.call(&["start", MOUNT])?;
-    }
-    File::create(disk.real(FILE))?;
-    disk.write(DROP_IN, &format!("[Service]\nStandardOutput=append:{FILE}\n"), PUBLIC)
-}
-
-/// Call it while the hub is stopped, and reload systemd afterwards.
-pub fn remove(host: &dyn Host) -> Result<()> {
-    let disk = Disk(host);
-    disk.remove(DROP_IN)?;
-    disk.remove_if_empty(DROP_INS)?;
-    if disk.exists(MOUNT_UNIT) {
-        Systemd(host).stop(MOUNT)?;
-    }
-    disk.remove(DIRECTORY)?;
-    disk.remove(MOUNT_UNIT)
-}
-
-/// What the hub has said in the last `seconds`, as far as it may explain a failure.
-pub fn last_words(host: &dyn Host, seconds: u64) -> String {
-    let disk = Disk(host);
-    let since = format!("--since=-{seconds}s");
-    let from_journal = |_| {
-        host.run(&disk.find_program("journalctl")?, &["--unit", HUB, &since, "--lines=500", "--output=cat", "--quiet"])
-    };
-    excerpt(&disk.read(FILE).or_else(from_journal).unwrap_or_default())
+/// What the hub has said since it was started, as far as it may explain a failure.
+pub fn last_words(host: &dyn Host, started: Duration) -> String {
+    let since = format!("--since=-{}ms", host.now().saturating_sub(started).as_millis() + 100);
+    let arguments = ["--unit", HUB, &since, "--lines=500", "--output=cat", "--quiet"];
+    let log = Disk(host).find_program("journalctl").and_then(|journalctl| host.run(&journalctl, &arguments));
+    excerpt(&log.unwrap_or_default())
 }
 
 /// The last complaints and the last line, each once.

@@ -24,11 +24,15 @@ impl Run<'_> {
         if self.is_in_place(setup) && self.recheck(setup, bootstrap).is_ok() {
             return (Outcome::Done, format!("{done} already"));
         }
-        let began = self.host.now();
+
         let Err(error) = self.begin(bootstrap).and_then(|()| self.establish(setup, program, true)) else {
             return (Outcome::Done, done);
         };
-        let log = hub::log::last_words(self.host, self.host.now().saturating_sub(began).as_secs() + 1);
+        let log = self
+            .hub_started
+            .filter(|_| !wait::is_passing(&error))
+            .map(|since| hub::log::last_words(self.host, since))
+            .unwrap_or_default();
         self.roll_back(&error, &if log.is_empty() { log } else { format!("the hub's log: {log}") })
     }
 
@@ -49,8 +53,7 @@ impl Run<'_> {
     fn recheck(&self, setup: &Setup, bootstrap: &str) -> Result<()> {
         let (places, patience) = (setup.places()?, self.patience.min(RECHECK_PATIENCE));
         let mut proof = Proof::new(self.host, &self.api, &self.journal.kubelet, Some(&places), Lease::Readable);
-        wait::until(self.host, patience, || proof.check())?;
-        self.await_cache(setup, &places)?;
+        wait::until(self.host, patience, || proof.check().and_then(|()| self.fill_cache(setup, &places)))?;
         self.disk.write(HUB_BOOTSTRAP, bootstrap, SECRET)?;
         self.disk.remove(PREVIOUS_PROGRAM)
     }
@@ -93,11 +96,11 @@ impl Run<'_> {
 
         let lease = if online { Lease::RenewedAfter(renewal) } else { Lease::Ignored };
         let mut proof = Proof::new(self.host, &self.api, &self.journal.kubelet, Some(&places), lease);
-        wait::until(self.host, self.patience, || self.timer.check().and_then(|()| proof.check()))
-            .context("the kubelet did not work through the hub")?;
-        if online {
-            self.await_cache(setup, &places)?;
-        }
+        wait::until(self.host, self.patience, || {
+            self.timer.check()?;
+            proof.check().context("the kubelet does not work through the hub")?;
+            if online { self.fill_cache(setup, &places) } else { Ok(()) }
+        })?;
         self.passed(Step::Prove);
 
         self.timer.check()?;
@@ -121,11 +124,10 @@ impl Run<'_> {
         self.systemd.stop(HUB)?;
         hub::discard_stale_state(self.disk, &self.journal, setup, kubelet_uses_hub)?;
         self.record(|journal| journal.started = Some(setup.clone()))?;
-        if let Err(error) = hub::log::prepare(self.host) {
-            self.host.log(&format!("the hub's log will be lost: {error:#}"));
-        }
+
         self.systemd.reload()?;
         let renewal = online.then(|| self.api.renewal().ok()).flatten();
+        self.hub_started = Some(self.host.now());
         self.systemd.restart(HUB)?;
         Ok(renewal)
     }
@@ -142,11 +144,11 @@ impl Run<'_> {
         self.systemd.reload()
     }
 
-    fn await_cache(&self, setup: &Setup, places: &Places) -> Result<()> {
-        if setup.role != Role::Edge {
-            return Ok(());
+    fn fill_cache(&self, setup: &Setup, places: &Places) -> Result<()> {
+        match setup.role {
+            Role::Edge => hub::cache::fill(self.host, &self.api, &self.journal.node, places),
+            Role::Cloud => Ok(()),
         }
-        wait::until(self.host, self.patience, || hub::cache::fill(self.host, &self.api, &self.journal.node, places))
     }
 
     fn commit(&mut self, setup: &Setup) -> Result<()> {

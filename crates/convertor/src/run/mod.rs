@@ -33,6 +33,8 @@ struct Run<'a> {
     journal: Journal,
     patience: Duration,
     rolling_back: bool,
+    /// When this order last started a hub.
+    hub_started: Option<Duration>,
 }
 
 type Verdict = (Outcome, String);
@@ -89,7 +91,17 @@ fn attempt(host: &dyn Host, order: &Order, program: Option<&File>) -> Result<Ver
 impl<'a> Run<'a> {
     fn new(host: &'a dyn Host, journal: Journal, patience: Duration) -> Self {
         let (timer, api) = (Timer::new(host, patience), Api::new(host, &journal));
-        Self { host, disk: Disk(host), systemd: Systemd(host), timer, api, journal, patience, rolling_back: false }
+        Self {
+            host,
+            disk: Disk(host),
+            systemd: Systemd(host),
+            timer,
+            api,
+            journal,
+            patience,
+            rolling_back: false,
+            hub_started: None,
+        }
     }
 
     fn record(&mut self, change: impl FnOnce(&mut Journal)) -> Result<()> {

@@ -9,7 +9,7 @@ use crate::kubelet::redirect;
 use crate::paths::{DROP_IN, HUB, KUBELET};
 use crate::proof::{Lease, Proof};
 use crate::step::Step;
-use crate::{api, hub, wait};
+use crate::{api, wait};
 
 impl Run<'_> {
     pub(super) fn revert(mut self) -> Verdict {
@@ -75,9 +75,7 @@ impl Run<'_> {
 
     fn prove_direct(&self, lease: Lease) -> Result<()> {
         let mut proof = Proof::new(self.host, &self.api, &self.journal.kubelet, None, lease);
-        wait::until(self.host, self.patience, || proof.check())
-            .map(drop)
-            .context("the kubelet did not work without the hub")
+        wait::until(self.host, self.patience, || proof.check()).context("the kubelet did not work without the hub")
     }
 
     fn remove_everything(&mut self) -> Result<()> {
@@ -90,7 +88,6 @@ impl Run<'_> {
         self.record(|journal| journal.started = None).ok();
         self.passed(Step::StopHub);
 
-        hub::log::remove(self.host)?;
         self.journal.claims.release(self.disk)?;
         self.systemd.reload()?;
         self.passed(Step::RemoveFiles);

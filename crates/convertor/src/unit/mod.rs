@@ -1,6 +1,8 @@
 //! Service units as they are on the disk, which is what the next restart will run.
 
 mod environment;
+#[cfg(test)]
+mod tests;
 mod words;
 
 use std::collections::BTreeMap;
@@ -9,7 +11,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 use self::environment::Variables;
-pub use self::words::quote;
+pub use self::words::{can_hold, quote};
 use crate::disk::Disk;
 use crate::systemd::{Properties, Systemd};
 

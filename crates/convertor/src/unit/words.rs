@@ -3,7 +3,12 @@
 use std::fmt::Write;
 use std::str::Bytes;
 
-/// One argument of an `Exec` line, whatever it holds but NUL.
+/// No argument can hold NUL. With a Unicode noncharacter the unit runs, but `systemctl show` fails for it.
+pub fn can_hold(character: char) -> bool {
+    !matches!(character, '\0' | '\u{fdd0}'..='\u{fdef}') && u32::from(character) & 0xfffe != 0xfffe
+}
+
+/// One argument of an `Exec` line, whatever it holds.
 pub fn quote(argument: &str) -> String {
     let mut word = String::from('"');
     for byte in argument.bytes() {
@@ -11,7 +16,7 @@ pub fn quote(argument: &str) -> String {
             b'"' | b'\\' => word.extend(['\\', char::from(byte)]),
             b'%' | b'$' => word.extend([char::from(byte); 2]),
             b' '..=b'~' => word.push(char::from(byte)),
-            // systemd rejects a line with some characters that Rust allows, so only ASCII is written.
+            // Only ASCII is written, so that nothing can read as the end of a line.
             _ => drop(write!(word, "\\x{byte:02x}")),
         }
     }

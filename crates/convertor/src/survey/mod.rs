@@ -1,13 +1,14 @@
 //! The look around before a conversion. It changes nothing, and fails with the reason to refuse.
 
+mod footprint;
+
 use std::fs::File;
 use std::io::Seek;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use nodewise_api_yurt::{Flags, Hub, Role, command_line};
-use rustix::fs::Access;
 
 use crate::api::{self, Api};
 use crate::disk::{self, Disk};
@@ -16,29 +17,13 @@ use crate::hub::{self, Places, Setup};
 use crate::journal::{self, Journal};
 use crate::kubelet::service::{self, KubeletService};
 use crate::kubelet::{self, Kubelet, redirect};
-use crate::paths::{self, HUB, HUB_BOOTSTRAP, HUB_CACHE, HUB_PROGRAM, HUB_PROGRAM_IN_VAR, HUB_ROOT, HUB_UNIT, KUBELET};
+use crate::paths::{HUB, HUB_BOOTSTRAP, HUB_UNIT, KUBELET};
 use crate::pflag::CommandLine;
 use crate::systemd::Systemd;
-use crate::{timer, wait};
+use crate::{timer, unit, wait};
 
 /// For a kubelet that has only just been started.
 const HEALTH_PATIENCE: Duration = Duration::from_secs(5);
-const FILES: [&str; 10] = [
-    paths::KUBECONFIG,
-    paths::DROP_IN,
-    HUB_BOOTSTRAP,
-    HUB_UNIT,
-    paths::HUB_LINK,
-    HUB_ROOT,
-    HUB_CACHE,
-    paths::ROLLBACK_UNIT,
-    paths::TIMER_UNIT,
-    paths::TIMER_LINK,
-];
-/// What a hub makes in its root directory and, besides a directory with the node's name in it, in its cache.
-const ROOT_ENTRIES: [&str; 2] = ["pki", "yurthub.conf"];
-const CACHE_ENTRIES: [&str; 7] =
-    ["_internal", "kubelet", "yurthub", "kube-proxy", "flanneld", "coredns", "raven-agent-ds"];
 
 /// A conversion that may go ahead.
 pub struct Plan {
@@ -82,6 +67,13 @@ pub fn kubelet(host: &dyn Host, node: &str, old: Option<Journal>) -> Result<Jour
     };
     // Our own unfinished work may have left the kubelet in any state, so neither a process nor health is required.
     let process = unit.pid().and_then(|pid| host.process(pid));
+    if let Some(process) = process.as_ref().filter(|process| !redirect::applies_to(process)) {
+        service.check_unchanged(disk, process)?;
+    }
+    if let Some(arguments) = &service.arguments {
+        let name = kubelet::node_name(disk, arguments)?;
+        ensure!(name == node, "after a restart the kubelet would be that of {name}, not of {node}");
+    }
     let directory = process.as_ref().map_or(Path::new("/"), |process| &process.directory);
     journal.kubelet = match service.arguments.as_deref().or(process.as_ref().map(redirect::own_arguments)) {
         Some(arguments) => match Kubelet::read(disk, &service.command, arguments, directory) {
@@ -111,7 +103,9 @@ fn plan_with(host: &dyn Host, mut journal: Journal, hub: &Hub, program_digest: S
     flags.entry("server-addr".into()).or_insert_with(|| kubelet.server.clone());
     flags.entry("bootstrap-file".into()).or_insert_with(|| HUB_BOOTSTRAP.into());
     let arguments = command_line(&flags);
-    ensure!(!arguments.iter().any(|argument| argument.contains('\0')), "a flag of the hub holds a NUL character");
+    if let Some(odd) = arguments.iter().flat_map(|argument| argument.chars()).find(|&one| !unit::can_hold(one)) {
+        bail!("a flag of the hub holds the character U+{:04X}, which systemd cannot pass on", u32::from(odd));
+    }
     let places = Places::of(&arguments)?;
 
     check_servers(host, kubelet, &arguments, &places)?;
@@ -121,14 +115,14 @@ fn plan_with(host: &dyn Host, mut journal: Journal, hub: &Hub, program_digest: S
     let setup = Setup {
         role: hub.role,
         image: hub.image.clone(),
-        program: program_path(disk, &journal).into(),
+        program: footprint::program_path(disk, &journal).into(),
         program_digest,
         arguments,
         authority_digest: disk::digest(&*access.tls(disk)?.authority)?,
         kubelet_command: kubelet.command.clone(),
     };
     let bootstrap = access.for_hub(disk)?;
-    claim(disk, &mut journal, &setup, &places)?;
+    footprint::claim(disk, &mut journal, &setup, &places)?;
     Api::new(host, &journal).renewal()?;
     Ok(Plan { journal, setup, bootstrap })
 }
@@ -168,52 +162,14 @@ fn check_no_other_hub(host: &dyn Host, journal: &Journal, places: &Places) -> Re
         let is_hub = !is_hidden && disk.read(&manifest).is_ok_and(|text| text.lines().any(runs_hub));
         ensure!(!is_hub, "the static pod {} is a hub that is not ours", manifest.display());
     }
-    let own = journal.started.as_ref().map(Setup::places).transpose()?.map(|places| places.ports).unwrap_or_default();
+    let running = Systemd(host).main_process(HUB)?.map(|process| process.arguments);
+    let known = running.iter().chain(journal.started.iter().map(|setup| &setup.arguments));
+    let own: Vec<_> =
+        known.filter_map(|arguments| Places::of(arguments).ok()).flat_map(|places| places.ports).collect();
     let mut listeners = host.listeners()?.into_iter();
     if let Some(busy) = listeners.find(|socket| places.ports.contains(&socket.port()) && !own.contains(&socket.port()))
     {
         bail!("another program listens on {busy}, and the hub needs that port");
-    }
-    Ok(())
-}
-
-fn program_path(disk: Disk, journal: &Journal) -> &'static str {
-    let claimed = [HUB_PROGRAM, HUB_PROGRAM_IN_VAR].into_iter().find(|path| journal.claims.covers(path));
-    let is_writable = || rustix::fs::access(disk.real("/usr/local/bin"), Access::WRITE_OK).is_ok();
-    claimed.unwrap_or_else(|| if is_writable() { HUB_PROGRAM } else { HUB_PROGRAM_IN_VAR })
-}
-
-fn claim(disk: Disk, journal: &mut Journal, setup: &Setup, places: &Places) -> Result<()> {
-    let claims = &mut journal.claims;
-    // Drop-ins of an earlier installation would change our unit. Those that are added later are the owner's wish.
-    if !claims.covers(HUB_UNIT) && disk.exists(paths::HUB_DROP_INS) {
-        claims.add(disk, paths::HUB_DROP_INS)?;
-    }
-    claims.refresh(disk);
-    FILES.into_iter().chain([&*setup.program]).try_for_each(|path| claims.add(disk, path))?;
-
-    let multiplexer = format!("multiplexer-proxy-{}", journal.node);
-    let cache_entries = [&CACHE_ENTRIES[..], &[&multiplexer]].concat();
-    for (directory, default, entries) in
-        [(&places.root, HUB_ROOT, &ROOT_ENTRIES[..]), (&places.cache, HUB_CACHE, &cache_entries)]
-    {
-        let mut others = FILES.into_iter().chain([&*setup.program, paths::JOURNAL]).filter(|&path| path != default);
-        let name = directory.display();
-        ensure!(!others.any(|path| Path::new(path).starts_with(directory)), "the hub cannot have {name} to itself");
-        if !disk.exists(directory) {
-            claims.add(disk, directory)?;
-        }
-        // A directory that is the owner's stays, with all that is in it.
-        for path in entries.iter().map(|entry| directory.join(entry)) {
-            ensure!(claims.covers(&path) || !disk.exists(&path), "{} exists, and the hub would use it", path.display());
-            claims.add(disk, path)?;
-        }
-    }
-
-    let bootstrap = CommandLine(&setup.arguments).non_empty("bootstrap-file").filter(|&path| path != HUB_BOOTSTRAP);
-    let mut needed = bootstrap.map(PathBuf::from).into_iter().chain([journal.kubelet.kubeconfig.clone()]);
-    if let Some(path) = needed.find(|path| claims.covers(path)) {
-        bail!("{} is needed, but is in a place that a conversion takes over", path.display());
     }
     Ok(())
 }
