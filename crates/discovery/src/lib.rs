@@ -3,6 +3,7 @@
 //! Each source reads some features, and derives its labels from features alone. Whatever cannot be read keeps its
 //! last value, and so its labels stay too. Only what is known to be gone goes.
 
+mod catalogue;
 mod config;
 mod cpu;
 mod devices;
@@ -27,6 +28,7 @@ use std::time::SystemTime;
 use nodewise_api_nfd::names::FEATURE_PREFIX;
 use nodewise_api_nfd::{Features, StringMap};
 
+pub use catalogue::{CATALOGUE, Elements, FLAG_WITH_VALUE};
 pub use config::{CpuConfig, CpuidConfig, FakeConfig, KernelConfig, LocalConfig, PciConfig, SourceConfig, UsbConfig};
 pub use host::Host;
 pub use local::{FeatureFiles, FileKeys, LOCAL_FEATURE, LOCAL_LABEL, Listing, UNKNOWN_FILE};

@@ -8,7 +8,7 @@ use nodewise_api_nfd::{Features, StringMap};
 
 use crate::files::{Directory, ReadError, Result};
 use crate::source::Feature;
-use crate::{FeatureFiles, Host, Scan, SourceConfig, kernel, power};
+use crate::{CATALOGUE, FeatureFiles, Host, Scan, SourceConfig, kernel, power};
 
 const MAX_PROBLEMS: usize = 200;
 
@@ -68,6 +68,7 @@ impl<'a> Pass<'a> {
     }
 
     pub fn add(&mut self, name: &str, feature: Feature) {
+        debug_assert!(CATALOGUE.iter().any(|(known, _)| *known == name), "{name} is not in the catalogue");
         feature.add_to(&mut self.found.features, name);
     }
 

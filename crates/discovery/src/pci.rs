@@ -12,8 +12,8 @@ pub(crate) const SOURCE: Source = Source { read: |pass| pass.read(FEATURE, devic
 
 pub(crate) const DEVICES: &str = "bus/pci/devices";
 const FEATURE: &str = "pci.device";
-const IDS: [&str; 5] = ["class", "vendor", "device", "subsystem_vendor", "subsystem_device"];
-const OPTIONAL: [&str; 3] = ["sriov_totalvfs", "iommu_group/type", "iommu/intel-iommu/version"];
+pub(crate) const IDS: [&str; 5] = ["class", "vendor", "device", "subsystem_vendor", "subsystem_device"];
+pub(crate) const OPTIONAL: [&str; 3] = ["sriov_totalvfs", "iommu_group/type", "iommu/intel-iommu/version"];
 
 fn label(config: &SourceConfig, features: &Features, labels: &mut Labels) {
     let naming = Naming::new(&config.pci.device_class_whitelist, &config.pci.device_label_fields, &IDS, 2);

@@ -9,7 +9,7 @@ use crate::source::{Feature, Labels, Source};
 
 pub(crate) const SOURCE: Source = Source { read, label };
 
-const DMI_FIELDS: [&str; 16] = [
+pub(crate) const DMI_FIELDS: [&str; 16] = [
     "bios_date",
     "bios_vendor",
     "bios_version",

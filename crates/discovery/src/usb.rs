@@ -11,7 +11,7 @@ use crate::source::{Feature, Labels, Source, instances};
 pub(crate) const SOURCE: Source = Source { read: |pass| pass.read(FEATURE, devices), label };
 
 const FEATURE: &str = "usb.device";
-const FIELDS: [&str; 4] = ["class", "vendor", "device", "serial"];
+pub(crate) const FIELDS: [&str; 4] = ["class", "vendor", "device", "serial"];
 /// The class of a device that leaves it to each of its interfaces.
 const PER_INTERFACE: &str = "00";
 

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
+use nodewise_description::scope::{self, LOCAL, Scope};
 use nodewise_runtime::cluster::retry_delay;
 use nodewise_runtime::http::Readiness;
 use nodewise_runtime::log::chain;
@@ -9,7 +10,6 @@ use tokio::time::Instant;
 
 use crate::events::{Events, until};
 use crate::publish::{Outcome, Publisher};
-use crate::scope::{self, LOCAL, Scope};
 use crate::survey::Survey;
 
 /// If someone else keeps rewriting our object, we answer no faster than this.

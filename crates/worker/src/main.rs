@@ -5,11 +5,9 @@
 
 mod args;
 mod config;
-mod custom;
 mod cycle;
 mod events;
 mod publish;
-mod scope;
 mod survey;
 
 use std::io::Write;

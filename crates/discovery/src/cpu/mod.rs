@@ -28,7 +28,7 @@ pub(crate) const SOURCE: Source = Source { read, label };
 
 const CPUS: &str = "bus/cpu/devices";
 /// The kinds of core in a hybrid processor, as the kernel names their performance counters.
-const CORE_KINDS: [&str; 2] = ["cpu_atom", "cpu_core"];
+pub(crate) const CORE_KINDS: [&str; 2] = ["cpu_atom", "cpu_core"];
 
 fn read(pass: &mut Pass) {
     this::read(pass);

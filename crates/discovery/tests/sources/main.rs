@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod catalogue;
 mod churn;
 mod failures;
 mod feature_files;

@@ -4,9 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use nodewise_description::scope::Scope;
 use tokio::time::Instant;
-
-use crate::scope::Scope;
 
 /// A burst is over after this long without a change.
 const QUIET: Duration = Duration::from_millis(250);

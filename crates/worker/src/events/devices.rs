@@ -6,13 +6,13 @@
 use std::io;
 use std::os::fd::OwnedFd;
 
+use nodewise_description::scope::Scope;
 use rustix::io::Errno;
 use rustix::net::netlink::{KOBJECT_UEVENT, SocketAddrNetlink};
 use rustix::net::{AddressFamily, SocketFlags, SocketType, bind, socket_with};
 use tokio::io::unix::AsyncFd;
 
 use super::{MAX_EVENTS_AT_ONCE, register, wait_for_input};
-use crate::scope::Scope;
 
 /// The other group has udev's copies.
 const KERNEL_GROUP: u32 = 1;

@@ -11,6 +11,7 @@ use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use nodewise_description::scope::Scope;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
@@ -21,7 +22,6 @@ use self::devices::DeviceWatcher;
 use self::files::FileWatcher;
 pub use self::interests::Target;
 use self::interests::empty_files;
-use crate::scope::Scope;
 
 /// With the pause, this bounds what a storm costs. The kernel drops the excess and says so, and then all is read.
 const MAX_EVENTS_AT_ONCE: usize = 1024;

@@ -5,9 +5,8 @@ use std::hash::{DefaultHasher, Hasher};
 use std::io;
 
 use nodewise_api_nfd::{AttributeSet, Features, FlagSet, InstanceSet, NodeFeatureSpec, StringMap};
+use nodewise_description::settings::{HiddenFeatures, Owners};
 use serde::Serialize;
-
-use crate::config::{HiddenFeatures, Owners};
 
 /// What the worker before us has published.
 pub struct Legacy {

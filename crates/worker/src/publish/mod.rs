@@ -18,6 +18,7 @@ use kube::core::{PartialObjectMeta, Request};
 use kube::runtime::watcher::{Config, Event};
 use kube::{Api, Client};
 use nodewise_api_nfd::NodeFeature;
+use nodewise_description::settings::Owners;
 use nodewise_runtime::cluster::{CallError, call, call_if_found, retry_delay};
 use nodewise_runtime::watch::{Update, watch_or_tell};
 use tokio::time::{Instant, sleep};
@@ -25,7 +26,6 @@ use tokio::time::{Instant, sleep};
 pub use self::description::{Description, Legacy};
 use self::node::NodeLookup;
 use self::object::Owner;
-use crate::config::Owners;
 
 /// What the server refuses for its content is not sent again sooner than this.
 const REFUSAL_PAUSE: Duration = Duration::from_mins(10);

@@ -3,10 +3,10 @@ use std::sync::{Arc, Mutex};
 use hyper::Response;
 use kube::client::Body;
 use nodewise_api_nfd::{Features, StringMap};
+use nodewise_description::settings::HiddenFeatures;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::config::HiddenFeatures;
 
 /// An API server that grants what upstream's role does: no list, no watch and no Nodes.
 #[derive(Default)]

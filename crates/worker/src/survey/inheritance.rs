@@ -8,13 +8,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use nodewise_api_nfd::names::{FEATURE_PREFIX, MATCHED_FEATURE};
 use nodewise_api_nfd::{AttributeSet, Features, NodeFeatureSpec, StringMap};
+use nodewise_description::custom::{CustomRules, Doubts, RuleKeys};
+use nodewise_description::labels::{built_in_source_of, is_wanted};
+use nodewise_description::scope::{self, CUSTOM, LOCAL};
+use nodewise_description::settings::Settings;
 use nodewise_discovery::{FeatureFiles, LOCAL_FEATURE, LOCAL_LABEL, UNKNOWN_FILE};
 
-use super::labels::{built_in_source_of, is_wanted};
 use super::origins::Origins;
-use crate::config::Settings;
-use crate::custom::{CustomRules, Doubts, RuleKeys};
-use crate::scope::{self, CUSTOM, LOCAL};
 
 const KERNEL: &str = "kernel";
 const KERNEL_VERSION: &str = "kernel.version";

@@ -1,7 +1,6 @@
 //! What is known about the node, and how a part of it is brought up to date.
 
 mod inheritance;
-mod labels;
 mod origins;
 mod reads;
 mod report;
@@ -14,6 +13,10 @@ use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
 use nodewise_api_nfd::{Features, StringMap};
+use nodewise_description::custom::{CustomRules, read_directory};
+use nodewise_description::labels;
+use nodewise_description::scope::{self, CONFIG, CUSTOM, LOCAL, Scope};
+use nodewise_description::settings::Settings;
 use nodewise_discovery::{FeatureFiles, Host, Listing, SOURCE_NAMES, Scan, scan};
 use nodewise_runtime::config::read_text_if_found;
 
@@ -22,11 +25,9 @@ use self::origins::Origins;
 use self::reads::Reads;
 pub use self::report::Gauges;
 use self::report::Warnings;
-use crate::config::{LiveConfig, Settings};
-use crate::custom::{CustomRules, read_directory};
+use crate::config::LiveConfig;
 use crate::events::{Events, Target};
 use crate::publish::{Description, Legacy};
-use crate::scope::{self, CONFIG, CUSTOM, LOCAL, Scope};
 
 pub struct Survey {
     host: Host,

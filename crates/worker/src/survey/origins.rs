@@ -2,10 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use nodewise_description::custom::RuleKeys;
 use nodewise_discovery::FileKeys;
 use serde::{Deserialize, Serialize};
-
-use crate::custom::RuleKeys;
 
 /// All annotations of an object may have 256 KiB together.
 const MAX_BYTES: usize = 32 << 10;

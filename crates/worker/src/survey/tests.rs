@@ -4,10 +4,10 @@ use std::fs::{self, File};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use nodewise_description::settings::Overrides;
 use nodewise_runtime::metrics::Metrics;
 
 use super::*;
-use crate::args::Overrides;
 
 const SETTINGS: &str = "etc/kubernetes/node-feature-discovery";
 const BROKEN: &str = "- labels: [";

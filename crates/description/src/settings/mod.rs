@@ -1,5 +1,8 @@
 //! What the defaults, the file, `-options` and the flags come to, in rising order of weight.
 
+mod flags;
+mod schema;
+
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,29 +13,44 @@ use nodewise_rules::Regex;
 use nodewise_runtime::config::{ConfigError, Document, Parsed, parse_go_json_style};
 use nodewise_runtime::flags::CommaList;
 
-use super::schema::{File, Owners, Sources};
-use crate::args::Overrides;
+pub use self::flags::Overrides;
+pub use self::schema::Owners;
+use self::schema::{File, Sources};
 use crate::scope::{self, Scope};
 
+/// Where the worker looks for its config file.
+pub const DEFAULT_FILE: &str = "/etc/kubernetes/node-feature-discovery/nfd-worker.conf";
 const DEFAULT_RESCAN_INTERVAL: Duration = Duration::from_mins(1);
 const MIN_RESCAN_INTERVAL: Duration = Duration::from_secs(1);
 
+/// All that the worker can be told.
 pub struct Settings {
+    /// `sleepInterval`, unless that is off.
     pub rescan_interval: Option<Duration>,
+    /// The sources to read.
     pub feature_sources: Scope,
+    /// The sources that give labels.
     pub label_sources: Scope,
+    /// `labelWhiteList`.
     pub label_filter: Option<Regex>,
+    /// Whether to do without a cluster.
     pub no_publish: bool,
+    /// The features that give labels but are not published.
     pub hidden_features: HiddenFeatures,
+    /// Who owns the object.
     pub owners: Owners,
+    /// The settings of Go's logger.
     pub klog: StringMap,
+    /// Each source's own settings.
     pub sources: Arc<SourceConfig>,
+    /// `sources.custom`.
     pub custom_rules: Vec<Rule>,
     /// What was accepted but deserves a word.
     pub warnings: Vec<String>,
 }
 
 impl Settings {
+    /// `text` is that of the file, and `path` is only for messages.
     pub fn resolve(path: &Path, text: &str, options: Option<&str>, flags: &Overrides) -> Result<Self, ConfigError> {
         let Parsed { value: File { core, sources }, unknown_keys } =
             Document::parse(path, text)?.decode_under(options)?;
@@ -82,12 +100,14 @@ fn select(words: Option<Vec<String>>, warnings: &mut Vec<String>) -> Scope {
 pub struct HiddenFeatures(pub Vec<String>);
 
 impl HiddenFeatures {
+    /// Whether the feature is left out.
     pub fn hides(&self, feature: &str) -> bool {
         let covers =
             |pattern: &String| pattern.strip_suffix('*').map_or(pattern == feature, |start| feature.starts_with(start));
         self.0.iter().any(covers)
     }
 
+    /// Whether any of the source's features may be left out.
     pub fn hides_some_of(&self, source: &str) -> bool {
         let domain = format!("{source}.");
         self.hides(&domain) || self.0.iter().any(|pattern| pattern.starts_with(&domain))
@@ -97,7 +117,14 @@ impl HiddenFeatures {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::args::Args;
+
+    #[derive(clap::Parser)]
+    struct Args {
+        #[command(flatten)]
+        overrides: Overrides,
+        #[command(flatten)]
+        nfd: nodewise_runtime::nfd::NfdArgs,
+    }
 
     fn resolve(text: &str, flags: &[&str]) -> Result<Settings, String> {
         let args: Args = nodewise_runtime::flags::try_parse_go_style(["worker"].iter().chain(flags)).unwrap();

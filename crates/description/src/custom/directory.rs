@@ -11,6 +11,7 @@ const MAX_TOTAL_BYTES: usize = 4 << 20;
 /// Each file's text. What cannot be read, be it a directory, has the cause instead.
 pub type Texts = Vec<(PathBuf, Result<String, String>)>;
 
+/// A directory that is not there has no files.
 pub fn read_directory(directory: &Path) -> Texts {
     let mut walk = Walk { texts: Vec::new(), entries: 0, bytes: 0 };
     walk.visit(directory, true);

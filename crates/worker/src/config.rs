@@ -1,15 +1,9 @@
 //! The settings, which follow the config file for as long as it is good.
 
-mod schema;
-mod settings;
-
 use std::path::{Path, PathBuf};
 
+use nodewise_description::settings::{Overrides, Settings};
 use nodewise_runtime::config::{ConfigError, read_text_if_found};
-
-pub use self::schema::Owners;
-pub use self::settings::{HiddenFeatures, Settings};
-use crate::args::Overrides;
 
 pub struct LiveConfig {
     path: PathBuf,

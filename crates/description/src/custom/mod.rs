@@ -17,7 +17,7 @@ use nodewise_runtime::config::{Parsed, parse_go_json_style};
 
 pub use self::directory::{Texts, read_directory};
 pub use self::origins::{Doubts, RuleKeys};
-pub use self::schema::CustomRule;
+pub(crate) use self::schema::CustomRule;
 
 /// Objects run in the order of their names, so each name starts with its rank.
 const BUILT_IN: &str = "0built-in";
@@ -26,6 +26,7 @@ const FILE_RANK: char = '2';
 /// Sorts before every character of a name, so that a directory's files run in the directory's place.
 const SEPARATOR: &str = "\0";
 
+/// The rules, compiled, and what they gave the last time.
 pub struct CustomRules {
     built_in: Option<Compiled>,
     in_config: Compiled,
@@ -61,6 +62,7 @@ impl Compiled {
 }
 
 impl CustomRules {
+    /// The built-in rules and those of the config, with no files yet.
     pub fn new(in_config: &[Rule]) -> Self {
         let built_in = compile(BUILT_IN, Path::new(BUILT_IN), include_str!("built-in.yaml")).ok();
         let in_config = Compiled::new(IN_CONFIG, in_config);
@@ -70,6 +72,7 @@ impl CustomRules {
         rules
     }
 
+    /// Replaces the rules of the config.
     pub fn configure(&mut self, in_config: &[Rule]) {
         self.in_config = Compiled::new(IN_CONFIG, in_config);
         self.assemble();

@@ -4,19 +4,21 @@ use nodewise_api_nfd::names::strip_feature_prefix;
 use nodewise_api_nfd::syntax::{check_key, check_value};
 use nodewise_api_nfd::{Features, StringMap};
 
-use crate::config::Settings;
 use crate::custom::CustomRules;
 use crate::scope::{self, CUSTOM, LOCAL};
+use crate::settings::Settings;
 
+/// The labels, and what was left out of them.
 #[derive(Default)]
-pub(super) struct Derived {
-    pub(super) labels: StringMap,
+pub struct Derived {
+    /// All are valid.
+    pub labels: StringMap,
     /// A sentence for each label that Kubernetes would refuse.
-    pub(super) refusals: Vec<String>,
+    pub refusals: Vec<String>,
 }
 
 /// Custom rules win over the built-in sources, and feature files over both.
-pub(super) fn derive(settings: &Settings, rules: &mut CustomRules, features: &Features) -> Derived {
+pub fn derive(settings: &Settings, rules: &mut CustomRules, features: &Features) -> Derived {
     let mut derived = Derived::default();
     for source in built_in_sources().chain([CUSTOM, LOCAL]).filter(|source| settings.label_sources.contains(source)) {
         let labels = match source {
@@ -37,13 +39,13 @@ pub(super) fn derive(settings: &Settings, rules: &mut CustomRules, features: &Fe
 }
 
 /// Whether `labelWhiteList` lets the key pass.
-pub(super) fn is_wanted(settings: &Settings, key: &str) -> bool {
+pub fn is_wanted(settings: &Settings, key: &str) -> bool {
     let name = key.split_once('/').map_or(key, |(_, name)| name);
     settings.label_filter.as_ref().is_none_or(|filter| filter.is_match(name))
 }
 
 /// The built-in source whose name the key bears, and the rest of the key.
-pub(super) fn built_in_source_of(key: &str) -> Option<(&'static str, &str)> {
+pub fn built_in_source_of(key: &str) -> Option<(&'static str, &str)> {
     let (name, rest) = strip_feature_prefix(key)?.split_once('-')?;
     built_in_sources().find(|source| *source == name).map(|source| (source, rest))
 }

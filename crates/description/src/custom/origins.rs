@@ -16,6 +16,7 @@ const BUILT_IN_LABEL_PREFIX: &str = "rdma.";
 pub struct Doubts(BTreeSet<(String, Option<String>)>);
 
 impl Doubts {
+    /// Whether the rule in that place is in doubt.
     pub fn cover(&self, place: &str, rule: &str) -> bool {
         let covers = |(doubted, name): &(String, Option<String>)| {
             Path::new(place).starts_with(doubted) && name.as_ref().is_none_or(|name| name == rule)

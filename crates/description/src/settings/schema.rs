@@ -63,7 +63,9 @@ impl TryFrom<String> for Pattern {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "Vec<String>")]
 pub enum Owners {
+    /// The object goes when the machine does.
     Node,
+    /// The object stays until it is deleted.
     Nobody,
 }
 

@@ -4,9 +4,12 @@ use std::collections::BTreeSet;
 
 use nodewise_discovery::SOURCE_NAMES;
 
+/// Some of those names.
 pub type Scope = BTreeSet<&'static str>;
 
+/// The config file.
 pub const CONFIG: &str = "config";
+/// The custom rules.
 pub const CUSTOM: &str = "custom";
 /// The source that reads feature files.
 pub const LOCAL: &str = "local";
@@ -16,6 +19,7 @@ pub fn sources() -> impl Iterator<Item = &'static str> {
     SOURCE_NAMES.iter().copied().chain([CUSTOM])
 }
 
+/// The sources and the config file.
 pub fn everything() -> Scope {
     sources().chain([CONFIG]).collect()
 }
