@@ -173,8 +173,8 @@ fn the_operator_has_a_role_in_each_namespace_that_it_is_told_of() {
 #[test]
 #[ignore = "needs Helm; run hack/test"]
 fn no_rule_has_a_wildcard_or_escalates_or_reaches_every_secret() {
-    let roles = of_kinds(&["ClusterRole", "Role"], "--set power.kind=PowerMonitor");
-    for component in ["crds", "exporter", "exporter-tokens", "master", "operator", "retire", "worker"] {
+    let roles = of_kinds(&["ClusterRole", "Role"], "--set power.kind=PowerMonitor,edge.enabled=true");
+    for component in ["crds", "edge", "exporter", "exporter-tokens", "master", "operator", "retire", "worker"] {
         assert!(find(&roles, "ClusterRole", component).is_object(), "{component}");
     }
     for role in &roles {
@@ -192,13 +192,61 @@ fn no_rule_has_a_wildcard_or_escalates_or_reaches_every_secret() {
 
 #[test]
 #[ignore = "needs Helm; run hack/test"]
+fn the_rights_of_edge_support_exist_only_while_it_is_on() {
+    let rights = |flags| of_kinds(&["ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding"], flags);
+    let (off, on) = (rights("--set upgradeCrds=false"), rights("--set upgradeCrds=false,edge.enabled=true"));
+    for word in ["openyurt.io", "certificatesigningrequests", "signers", "jobs", "kube-system", "yurt-"] {
+        let has_it = |objects: &[Value]| json!(objects).to_string().contains(word);
+        assert_eq!([has_it(&off), has_it(&on)], [false, true], "{word}");
+    }
+    for rule in
+        off.iter().filter(|role| name(role) != "nodewise-master").flat_map(|role| role["rules"].as_array()).flatten()
+    {
+        let has = |field: &str, word: &str| rule[field].as_array().unwrap().contains(&json!(word));
+        let writes = ["create", "patch", "update", "delete"].iter().any(|verb| has("verbs", verb));
+        assert!(!writes || !(has("resources", "nodes") || has("resources", "pods")), "{rule}");
+    }
+    for binding in off.iter().filter(|object| object["roleRef"].is_object()) {
+        let (kind, role) = (&binding["roleRef"]["kind"], &binding["roleRef"]["name"]);
+        assert!(off.iter().any(|object| object["kind"] == *kind && name(object) == role), "{binding}");
+    }
+}
+
+#[test]
+#[ignore = "needs Helm; run hack/test"]
+fn with_edge_support_the_operator_avoids_edge_nodes_unless_it_is_placed_otherwise() {
+    let own = "--set edge.enabled=true,operator.affinity.nodeAffinity.a=b";
+    let [off, on, placed] = ["", "--set edge.enabled=true", own]
+        .map(|flags| find(&objects(flags), "Deployment", "operator")["spec"]["template"]["spec"].clone());
+    let has_flag = |pod: &Value| pod["containers"][0]["args"].as_array().unwrap().contains(&json!("--edge"));
+    assert_eq!([has_flag(&off), has_flag(&on)], [false, true]);
+
+    let not_edge = json!({"key": "openyurt.io/is-edge-worker", "operator": "NotIn", "values": ["true"]});
+    let term = json!({"weight": 100, "preference": {"matchExpressions": [not_edge]}});
+    assert_eq!(on["affinity"], json!({"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [term]}}));
+    assert_eq!([&off["affinity"], &placed["affinity"]], [&Value::Null, &json!({"nodeAffinity": {"a": "b"}})]);
+}
+
+#[test]
+#[ignore = "needs Helm; run hack/test"]
+fn the_job_that_guards_converted_nodes_runs_before_any_other_even_without_lookups() {
+    for (flags, events) in [("--set edge.enabled=true", "pre-delete"), ("", "pre-rollback,pre-upgrade")] {
+        let annotation = |job: &Value, key: &str| job["metadata"]["annotations"][key].as_str().unwrap().to_owned();
+        let mut jobs = of_kinds(&["Job"], flags);
+        jobs.sort_by_key(|job| annotation(job, "helm.sh/hook-weight").parse::<i32>().unwrap());
+        assert_eq!((name(&jobs[0]), &*annotation(&jobs[0], "helm.sh/hook")), ("nodewise-retire-edge", events));
+    }
+}
+
+#[test]
+#[ignore = "needs Helm; run hack/test"]
 fn on_openshift_only_the_worker_names_its_user() {
     let with_a_user = |flags| {
         let mut pods = of_kinds(&["DaemonSet", "Deployment", "Job"], flags);
         pods.retain(|pod| pod["spec"]["template"]["spec"]["securityContext"]["runAsUser"].is_number());
         pods.iter().map(|pod| name(pod).replace("nodewise-", "")).collect::<BTreeSet<_>>()
     };
-    assert_eq!(Vec::from_iter(with_a_user("")), ["crds", "master", "operator", "retire", "worker"]);
+    assert_eq!(Vec::from_iter(with_a_user("")), ["crds", "master", "operator", "retire", "retire-edge", "worker"]);
     assert_eq!(Vec::from_iter(with_a_user("--api-versions security.openshift.io/v1")), ["worker"]);
 }
 
@@ -220,6 +268,7 @@ fn a_mistake_is_refused_with_its_fix_or_its_key() {
         ("--set image.repository=a/b,master.extraArgs={-instance=x}", "Set master.instance"),
         ("--set image.repository=a/b,master.resyncPeriod=60", "resyncPeriod"),
         ("--set image.repository=a/b,gc.enable=false", "enable"),
+        ("--set image.repository=a/b,edge.enabled=true,operator.enabled=false", "edge.enabled needs operator.enabled"),
     ] {
         let complaint = template(flags).unwrap_err();
         assert!(complaint.contains(wanted), "{complaint}");
@@ -233,10 +282,14 @@ fn pod_security_stops_an_install_with_a_fix_that_works() {
     release::uninstall();
     let _namespace = Temporary::namespace("strict");
     run("kubectl label namespace strict pod-security.kubernetes.io/enforce=restricted");
-    let install =
-        || attempt("helm install nodewise charts/nodewise -n strict --set image.repository=a/b --dry-run=server", "");
+    let install = |values: &str| {
+        let place = "nodewise charts/nodewise -n strict";
+        attempt(&format!("helm install {place} --dry-run=server --set image.repository=a/b{values}"), "")
+    };
 
-    let complaint = install().unwrap_err();
+    let complaint = install(",worker.enabled=false,power.kind=none,edge.enabled=true").unwrap_err();
+    assert!(complaint.contains("would refuse the convertor's pods"), "{complaint}");
+    let complaint = install("").unwrap_err();
     run(complaint.split_once("Allow them with: ").expect(&complaint).1.lines().next().unwrap());
-    install().unwrap();
+    install("").unwrap();
 }

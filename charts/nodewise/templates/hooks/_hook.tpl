@@ -1,12 +1,20 @@
 {{/*
 A Job that runs the operator's binary, with an account and rights that exist only meanwhile.
-Takes a dict: root, name, events, args, clusterRules and, if it needs any in the namespace, rules.
+Takes a dict: root, name, events, args, and clusterRules or rules or both. With isGuard it runs before the others, and
+only once: it fails to refuse, and its log says why.
 */}}
 {{- define "nodewise.hook" -}}
 {{- $this := list .root .name }}
 {{- $before := dict "helm.sh/hook" .events "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
+{{- $job := merge (dict "helm.sh/hook-weight" "1" "helm.sh/hook-output-log-policy" "hook-failed") $before }}
+{{- if .isGuard }}
+{{- $_ := set $job "helm.sh/hook-weight" "-1" }}
+{{- $_ := set $before "helm.sh/hook-weight" "-2" }}
+{{- end }}
+{{- /* A failed Job stays for its log, but without its rights. */}}
+{{- $_ := set $before "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded,hook-failed" }}
 {{- /* It runs where the operator may. A rule that keeps operators apart must not keep it out. */}}
-{{- $operator := .root.Values.operator }}
+{{- $operator := include "nodewise.operatorValues" .root | fromJson }}
 {{- $place := set (omit $operator "affinity") "affinity" (pick ($operator.affinity | default dict) "nodeAffinity") }}
 apiVersion: v1
 kind: ServiceAccount
@@ -38,9 +46,9 @@ apiVersion: batch/v1
 kind: Job
 metadata:
   {{- include "nodewise.metadata" $this | nindent 2 }}
-  annotations: {{ merge (dict "helm.sh/hook-weight" "1") $before | toJson }}
+  annotations: {{ toJson $job }}
 spec:
-  backoffLimit: 2
+  backoffLimit: {{ if .isGuard }}0{{ else }}2{{ end }}
   activeDeadlineSeconds: 280
   template:
     metadata:

@@ -1,7 +1,10 @@
-//! One-off jobs that do what Helm cannot: upgrade the CRDs, and remove the operator in a safe order.
+//! One-off jobs that do what Helm cannot: upgrade the CRDs, and end edge support and the operator in a safe order.
 
 pub mod crds;
+mod helm;
+mod operator;
 pub mod retire;
+pub mod retire_edge;
 
 use std::time::Duration;
 
@@ -13,11 +16,20 @@ const PATIENCE: Duration = Duration::from_mins(1);
 
 /// Asks until the answer is yes. An error counts as no, and the last one is reported.
 async fn wait_for(what: &str, is_done: impl AsyncFn() -> anyhow::Result<bool>) -> anyhow::Result<()> {
+    poll(what, async || Ok(is_done().await?.then_some(()))).await
+}
+
+/// Tries until it works. The rights of a job that has just been made may not be in force yet.
+async fn retry<T>(what: &str, attempt: impl AsyncFn() -> anyhow::Result<T>) -> anyhow::Result<T> {
+    poll(what, async || attempt().await.map(Some)).await
+}
+
+async fn poll<T>(what: &str, attempt: impl AsyncFn() -> anyhow::Result<Option<T>>) -> anyhow::Result<T> {
     let deadline = Instant::now() + PATIENCE;
     loop {
-        match is_done().await {
-            Ok(true) => return Ok(()),
-            Ok(false) if Instant::now() >= deadline => anyhow::bail!("gave up waiting for {what}"),
+        match attempt().await {
+            Ok(Some(found)) => return Ok(found),
+            Ok(None) if Instant::now() >= deadline => anyhow::bail!("gave up waiting for {what}"),
             Err(error) if Instant::now() >= deadline => {
                 return Err(error).context(format!("gave up waiting for {what}"));
             }

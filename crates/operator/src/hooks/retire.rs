@@ -3,6 +3,7 @@
 use anyhow::Context;
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::api::{DynamicObject, ListParams, Patch, PatchParams};
 use kube::core::Selector;
 use kube::{Api, Client, ResourceExt};
@@ -54,9 +55,14 @@ async fn stop(client: &Client, name: &str) -> anyhow::Result<()> {
     let Some(deployment) = found else { return Ok(()) };
     let patch = Patch::Merge(json!({"spec": {"replicas": 0}}));
     call(deployments.patch_scale(name, &PatchParams::default(), &patch)).await.context("cannot stop the operator")?;
+    wait_until_stopped(client, deployment.spec.unwrap_or_default().selector).await
+}
 
-    let selector = Selector::try_from(deployment.spec.unwrap_or_default().selector)?;
-    let (pods, params) = (Api::<Pod>::default_namespaced(client.clone()), ListParams::default().labels_from(&selector));
+pub async fn wait_until_stopped(client: &Client, pods: LabelSelector) -> anyhow::Result<()> {
+    // An evicted pod stays until it is collected.
+    let alive = ListParams::default().fields("status.phase!=Failed,status.phase!=Succeeded");
+    let (params, pods) =
+        (alive.labels_from(&Selector::try_from(pods)?), Api::<Pod>::default_namespaced(client.clone()));
     let stopped =
         wait_for("the operator to stop", async || Ok(call(pods.list_metadata(&params)).await?.items.is_empty()));
     if let Err(error) = stopped.await {
