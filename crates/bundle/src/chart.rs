@@ -8,7 +8,7 @@ pub const GROUP: &str = "kepler.system.sustainable.computing.io";
 
 #[derive(Debug)]
 pub struct Chart {
-    /// Those of the Kepler group.
+    /// Those of the Kepler group. Edge support stays off, since nothing in OLM could refuse to uninstall it.
     pub crds: Vec<Value>,
     pub exporter_roles: Vec<Value>,
     /// The operator's, like the two below.

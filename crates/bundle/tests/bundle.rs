@@ -78,6 +78,7 @@ fn the_rights_and_crds_are_those_of_a_default_install() {
         let crd = read(&bundle, &format!("manifests/{name}.customresourcedefinition.yaml"));
         assert_eq!(crd, read(ROOT, &format!("crds/{name}.yaml")));
     }
+    assert!(!install.to_string().contains("--edge"));
     assert_eq!(std::fs::read_dir(bundle.path().join("manifests")).unwrap().count(), 6);
 }
 

@@ -88,7 +88,7 @@ fn install_upgrade_uninstall_and_install_again() {
     assert!(!exists("kepler kepler"));
     assert_eq!(count_the_exporters_objects(), 0);
     assert_the_release_leaves_only(&[]);
-    assert_eq!(run("kubectl get -f crds -o name").lines().count(), 6);
+    assert_eq!(run("kubectl get -f crds -o name").lines().count(), 7);
     assert!(exists("-n default nodefeature users"));
 
     println!("install again, from a package outside the checkout and into a new namespace");

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::Value;
 
 use super::{data, files, read};
-use crate::support::{name, repository};
+use crate::support::{attempt, name, release, repository};
 
 /// The API server drops a stored field that the schema lacks, so ours must have every one of theirs, with its default.
 fn assert_covers(ours: &Value, theirs: &Value, path: &str) {
@@ -32,7 +32,11 @@ fn assert_covers(ours: &Value, theirs: &Value, path: &str) {
 fn columns(version: &Value) -> Vec<[Value; 4]> {
     let columns = version["additionalPrinterColumns"].as_array().into_iter().flatten();
     let columns = columns.filter(|column| column["name"] != "Estimator" && column["name"] != "Model-Server");
-    columns.map(|column| ["name", "jsonPath", "type", "priority"].map(|field| column[field].clone())).collect()
+    let printed = |column: &Value| {
+        let heading = column["name"].as_str().unwrap().to_uppercase();
+        [heading.into(), column["jsonPath"].clone(), column["type"].clone(), column["priority"].clone()]
+    };
+    columns.map(printed).collect()
 }
 
 #[test]
@@ -52,15 +56,41 @@ fn our_crds_have_every_field_of_upstreams() {
         assert!(!namesakes.is_empty(), "upstream has no {}", name(&ours));
         for (file, theirs) in namesakes {
             let place = format!("{} in {}", name(&ours), file.display());
+            let adds_columns = ours["spec"]["names"]["kind"] == "YurtCluster";
             let [ours, theirs] = [&ours, theirs].map(|crd| &crd["spec"]["versions"][0]);
             assert_covers(
                 &ours["schema"]["openAPIV3Schema"],
                 &theirs["schema"]["openAPIV3Schema"],
                 &format!("{place}: "),
             );
-            if !columns(theirs).is_empty() {
-                assert_eq!(columns(ours), columns(theirs), "the columns of {place}");
+            let (mut ours, theirs) = (columns(ours), columns(theirs));
+            if adds_columns || theirs.is_empty() {
+                ours.truncate(theirs.len());
             }
+            assert_eq!(ours, theirs, "the columns of {place}");
         }
     }
+}
+
+#[test]
+#[ignore = "needs a cluster and NODEWISE_PUBLIC_DATA; run hack/test"]
+fn upstreams_yurt_clusters_are_accepted_unchanged_and_no_other_name_is() {
+    release::deploy_defaults();
+    // kubectl refuses a field that the schema lacks.
+    let create = |text: &str| attempt("kubectl create --dry-run=server -o json -f -", text);
+    let examples = files(&data("operator/examples-yurtcluster"), "yurtcluster");
+    assert_eq!(examples.len(), 2);
+    for file in examples {
+        let stored: Value = serde_json::from_str(&create(&fs::read_to_string(&file).unwrap()).unwrap()).unwrap();
+        let mut example = read(file);
+        assert!(is_part_of(&example, &stored), "{example} became {stored}");
+
+        example["metadata"]["name"] = "another".into();
+        let complaint = create(&example.to_string()).unwrap_err();
+        assert!(complaint.contains("must be named cluster"), "{complaint}");
+    }
+}
+
+fn is_part_of(part: &Value, whole: &Value) -> bool {
+    part.as_object().map_or(part == whole, |fields| fields.iter().all(|(key, value)| is_part_of(value, &whole[key])))
 }
