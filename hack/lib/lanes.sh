@@ -12,7 +12,7 @@ readonly MEASURING_TESTS=(
 )
 
 # The other lanes start in this order, the longest early. The first takes over the cluster of the measuring tests.
-readonly LANES=(rest soak drills energy operator edge lab master edge-lab)
+readonly LANES=(rest soak drills lab edge energy operator master edge-lab)
 
 lane_of() {
   [[ " ${MEASURING_TESTS[*]} " != *" $1 "* ]] || { echo measuring && return; }

@@ -49,13 +49,17 @@ add_blob() {
 # write_image ROOTFS NAME ARCH SETTINGS ARCHIVE, where SETTINGS are JSON fields that say what to run, and as whom.
 # The archive is an OCI layout, with the manifest.json that `docker load` wants as well.
 write_image() {
-  local rootfs=$1 name=$2 arch=$3 settings=$4 archive=$5 layout layer config manifest content effort=-6
-  # An image for tests goes nowhere, so time counts for more than size.
-  [[ ${NODEWISE_BUILD:-} != debug ]] || effort=-1
+  local rootfs=$1 name=$2 arch=$3 settings=$4 archive=$5 layout layer config manifest content
   layout=$(mktemp -d)
   mkdir -p "$layout/blobs/sha256" "$(dirname "$archive")"
-  content=$(reproducible_tar "$rootfs" . | sha256sum | cut -d' ' -f1)
-  layer=$(reproducible_tar "$rootfs" . | gzip --no-name "$effort" | add_blob "$layout" layer.v1.tar+gzip)
+  # An image for tests goes nowhere, and each node would spend seconds on unpacking it.
+  if [[ ${NODEWISE_BUILD:-} == debug ]]; then
+    layer=$(reproducible_tar "$rootfs" . | add_blob "$layout" layer.v1.tar)
+    content=${layer##*:} && content=${content%\"}
+  else
+    layer=$(reproducible_tar "$rootfs" . | gzip --no-name | add_blob "$layout" layer.v1.tar+gzip)
+    content=$(reproducible_tar "$rootfs" . | sha256sum | cut -d' ' -f1)
+  fi
   config=$(add_blob "$layout" config.v1+json <<JSON
 {"architecture":"$arch","os":"linux","config":{"Env":["PATH=/usr/local/bin:/usr/bin"],$settings},
  "rootfs":{"type":"layers","diff_ids":["sha256:$content"]}}

@@ -60,9 +60,10 @@ cluster_crash_api() {
 }
 
 # The environment is emptied because etcd takes any ETCD_* variable as a flag.
+# Collecting garbage less often saves the API server a tenth of its CPU time, for some 400 MB.
 start_daemon() {
-  env --ignore-environment setsid --fork nsenter --net="/run/netns/$PREFIX.control" "$(command -v "$1")" "${@:2}" \
-    &>"$LOCAL_STATE/$1.log" </dev/null
+  env --ignore-environment GOGC=400 setsid --fork nsenter --net="/run/netns/$PREFIX.control" \
+    "$(command -v "$1")" "${@:2}" &>"$LOCAL_STATE/$1.log" </dev/null
 }
 
 # new_key NAME SUBJECT [OPENSSL_ARGUMENT...]
