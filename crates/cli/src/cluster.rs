@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Context;
 use kube::api::ListParams;
 use kube::{Api, Client, Resource};
-use nodewise_runtime::cluster::{CallError, call, connect_to};
+use nodewise_runtime::cluster::{CallError, call, configure, connect_to};
 use serde::de::DeserializeOwned;
 
 use crate::output;
@@ -30,6 +30,14 @@ impl Connection {
     /// Its default namespace is the flag's, else the context's.
     pub async fn client(&self) -> anyhow::Result<Client> {
         connect_to(self.kubeconfig.as_deref(), self.context.as_deref(), self.namespace.as_deref()).await
+    }
+
+    /// It hands over an answer such as 503, where the other would ask again for minutes.
+    pub async fn client_without_retries(&self) -> anyhow::Result<Client> {
+        let mut config =
+            configure(self.kubeconfig.as_deref(), self.context.as_deref(), self.namespace.as_deref()).await?;
+        config.default_retry = false;
+        Client::try_from(config).context("cannot make a Kubernetes client")
     }
 }
 

@@ -42,6 +42,15 @@ pub async fn connect_to(
     context: Option<&str>,
     namespace: Option<&str>,
 ) -> anyhow::Result<Client> {
+    Client::try_from(configure(kubeconfig, context, namespace).await?).context("cannot make a Kubernetes client")
+}
+
+/// What [`connect_to`] makes its client of.
+pub async fn configure(
+    kubeconfig: Option<&Path>,
+    context: Option<&str>,
+    namespace: Option<&str>,
+) -> anyhow::Result<Config> {
     let context = context.filter(|name| !name.is_empty()).map(str::to_owned);
     let options = KubeConfigOptions { context, ..KubeConfigOptions::default() };
     let mut config = match kubeconfig {
@@ -62,7 +71,7 @@ pub async fn connect_to(
     }
     config.connect_timeout = Some(CALL_DEADLINE);
     config.read_timeout = Some(SILENCE_DEADLINE);
-    Client::try_from(config).context("cannot make a Kubernetes client")
+    Ok(config)
 }
 
 async fn load(path: &Path, options: &KubeConfigOptions) -> Result<Config, KubeconfigError> {

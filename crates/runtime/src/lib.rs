@@ -10,6 +10,7 @@ pub mod log;
 pub mod metrics;
 pub mod nfd;
 pub mod watch;
+pub mod workload;
 
 /// The version of every Nodewise binary.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

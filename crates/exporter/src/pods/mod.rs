@@ -1,7 +1,6 @@
 //! The names of this node's pods and containers, from a watch.
 
 mod object;
-mod workload;
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -12,8 +11,8 @@ use kube::runtime::watcher::{self, Event};
 use kube::{Api, Client};
 
 use self::object::Pod;
-pub use self::workload::Workload;
 use crate::lock;
+pub use nodewise_runtime::workload::Workload;
 
 /// A deleted pod stays known for this long after the next sample. The kernel can report a last exit that late.
 const AFTERLIFE: Duration = Duration::from_mins(1);

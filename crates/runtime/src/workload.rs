@@ -7,13 +7,17 @@ const MAX_JOB_DELAY_MINUTES: i64 = 30 * 24 * 60;
 /// The controller's clock may be ahead of the API server's.
 const MAX_CLOCK_SKEW_MINUTES: i64 = 60;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// What a pod's energy is billed to.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Workload {
+    /// `Pod` for a pod that has no controller.
     pub kind: String,
+    /// It is in the pod's namespace.
     pub name: String,
 }
 
 impl Workload {
+    /// The outermost owner that the pod gives away.
     pub fn of(pod: &ObjectMeta) -> Self {
         let mut owners = pod.owner_references.iter().flatten();
         let (kind, name) = match owners.find(|owner| owner.controller == Some(true) && owner.kind != "Node") {
@@ -42,7 +46,7 @@ fn is_scheduled_minute(pod: &ObjectMeta, suffix: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use k8s_openapi::serde_json::{self, json};
 
     use super::*;
 
