@@ -47,8 +47,8 @@ fn wait_until_it_says(state: &str, words: &str) {
     });
 }
 
-fn patch(path: &str, patch: &Value) {
-    send("PATCH", path, patch).unwrap();
+fn patch(path: &str, change: &Value) {
+    send("PATCH", path, change).unwrap();
 }
 
 /// Only their names matter to the operator.
@@ -72,18 +72,20 @@ fn define_the_managers_kinds() -> Temporary {
 #[ignore = "needs a cluster; run hack/test"]
 fn components_are_deployed_repaired_upgraded_and_removed() {
     let lab = Lab::new(&["a"]);
+    change_node("a", &json!({"labels": {"apps.openyurt.io/nodepool": "outpost"}}));
     let _operator = lab.start();
     declare(&json!({"yurtTunnel": {}, "yurtManager": {"enabled": true}}));
     for words in ["the tunnel has no server", "no cloud node", "carries no request", "apps.openyurt.io_nodepools.yaml"]
     {
         wait_until_it_says(UNREADY, words);
     }
-    wait_for(CLUSTER, MET);
+    wait_until_it_says(BLOCKED, "the hub of a node in a pool could not start");
     assert!(!ours().iter().any(|object| object.contains("manager") || object.starts_with("deployments")));
 
     println!("prerequisites that arrive later are noticed");
     let _kinds = define_the_managers_kinds();
     wait_until_it_says(UNREADY, "the Deployment kube-system/yurt-manager has 0 of 1 pods ready");
+    wait_for(CLUSTER, MET);
     change_node("a", &json!({"labels": {"kubernetes.io/os": "linux", "node-role.kubernetes.io/control-plane": ""}}));
     wait_until_it_says(UNREADY, "the DaemonSet kube-system/yurt-tunnel-server has 0 of 1 pods ready");
 

@@ -14,8 +14,9 @@ use crate::cluster::{Key, Kind};
 use crate::error::Error;
 
 pub const MANAGER: Program = Program("yurt-manager");
+pub const POOLS: &str = "nodepools";
 /// The plurals of the kinds that its controllers serve.
-pub const KINDS: [&str; 3] = ["nodepools", "nodebuckets", "yurtappsets"];
+pub const KINDS: [&str; 3] = [POOLS, "nodebuckets", "yurtappsets"];
 
 /// A controller has a name, and a short one that `--controllers` takes too.
 pub type Controller = [&'static str; 2];

@@ -15,7 +15,7 @@ pub mod tunnel;
 use std::time::Duration;
 
 use kube::api::DynamicObject;
-use nodewise_api_yurt::names::EDGE_WORKER_LABEL;
+use nodewise_api_yurt::names::{EDGE_WORKER_LABEL, POOL_LABEL};
 use nodewise_api_yurt::{Component, Role, TunnelServer, YurtClusterSpec};
 
 use self::pieces::Piece;
@@ -124,8 +124,7 @@ impl Pass<'_> {
         let Some(server) = self.spec.tunnel_server() else { return self.retire(&any_server()).await };
         // Nodes are not watched, since each changes every few minutes. The DaemonSet's status follows these.
         let control_plane = self.cluster.count(&nodes(tunnel::CONTROL_PLANE), MOST_CONTROL_PLANE_NODES).await?;
-        let cloud = nodes(&format!("{EDGE_WORKER_LABEL}=false"));
-        let has_cloud_node = self.cluster.count(&cloud, 1).await? > 0 || self.cluster.any(&cloud).await?.is_some();
+        let has_cloud_node = self.has_node(&format!("{EDGE_WORKER_LABEL}=false")).await?;
         self.findings.unready.extend(tunnel::server_complaints(server, control_plane, has_cloud_node));
         self.deploy(&tunnel::server(self.spec, server, control_plane)).await
     }
@@ -140,17 +139,28 @@ impl Pass<'_> {
         let Some(component) = self.spec.manager() else { return self.retire(&any_manager()).await };
         // Ours keeps the pods even in a pass that cannot bring it up to date.
         self.findings.manager_runs |= rivals.our_manager.as_ref().is_some_and(manager::keeps_pods);
-        rivals.check_no_manager()?;
         let mut absent = Vec::new();
         for plural in manager::KINDS {
             if self.cluster.get(&manager::definition(plural)).await?.is_none() {
                 absent.push(plural);
             }
         }
+        // With the manager on, the hub of a node in a pool is not ready until it has listed the pools.
+        if absent.contains(&manager::POOLS) && self.has_node(POOL_LABEL).await? {
+            let remedy = manager::missing_definitions(&[manager::POOLS]);
+            self.findings.missing.push(format!("the hub of a node in a pool could not start: {remedy}"));
+        }
+        rivals.check_no_manager()?;
         if !absent.is_empty() {
             return Err(manager::missing_definitions(&absent));
         }
         self.deploy(&manager::pieces(self.spec, component)).await
+    }
+
+    /// Such Nodes are watched only while there is none.
+    async fn has_node(&mut self, labels: &str) -> Result<bool, Error> {
+        let query = nodes(labels);
+        Ok(self.cluster.count(&query, 1).await? > 0 || self.cluster.any(&query).await?.is_some())
     }
 
     async fn deploy(&mut self, pieces: &[Piece]) -> Result<(), Error> {
