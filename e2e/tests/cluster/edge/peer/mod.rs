@@ -1,3 +1,4 @@
 //! Edge nodes with OpenYurt's own programs.
 
 mod autonomy;
+mod components;
