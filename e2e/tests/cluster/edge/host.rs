@@ -10,10 +10,11 @@ pub const PLAIN: Host = Host("node-2");
 pub const HOSTS: [Host; 2] = [KUBEADM, PLAIN];
 
 /// Every file that outlasts a boot, but for logs and what the kubelet and the runtime keep of pods. Also the units.
+/// The rest of `/usr`, and `/boot` and `/opt`, are read-only.
 const FILES: &str = r#"
 files() {
   find / /usr/lib/systemd/system /usr/local /run/systemd/system -xdev -regextype posix-extended -regex \
-    '/(\.usr|tmp|var/log|var/lib/(cni|containerd|kubelet/(pods|[a-z_]*plugins.*|pod-resources|.*_state)))' -prune -o "$@"
+    '/(\.?usr|boot|opt|tmp|var/log|var/lib/(cni|containerd|kubelet/(pods|[a-z_]*plugins.*|pod-resources|.*_state)))' -prune -o "$@"
 }
 files -printf '%p %y %m %U:%G %l\n'
 files -type f -exec sha256sum {} +
@@ -23,10 +24,13 @@ systemctl show kubelet --property DropInPaths,FragmentPath,NeedDaemonReload
 
 /// The ports to which the kubelet and the hub are connected, and when the kubelet started.
 const CONNECTIONS: &str = r#"
-for unit in kubelet yurthub; do
-  echo $(ss --no-header --tcp --numeric --processes state established '( dport = 6443 or dport = 10261 )' |
-    grep "pid=$(systemctl show $unit --property MainPID --value)," | awk '{ sub(/.*:/, "", $4); print $4 }' | sort -u) .
-done
+ports() {
+  echo $(ss --no-header --tcp --numeric --processes state established "( $2 )" |
+    grep "pid=$(systemctl show $1 --property MainPID --value)," | awk '{ sub(/.*:/, "", $4); print $4 }' | sort -u) .
+}
+ports kubelet 'dport = 6443 or dport = 10261'
+# The real hub is also a client of its own.
+ports yurthub 'dport = 6443'
 date --utc --date "$(systemctl show kubelet --property ExecMainStartTimestamp --value --timestamp us+utc)" +%FT%T.%6NZ
 "#;
 
