@@ -196,7 +196,11 @@ fn a_workload_is_ready_once_all_its_pods_are_current_and_ready() {
         let live = object(json!({"metadata": {"generation": 2}, "spec": {"replicas": 2}, "status": status}));
         readiness::complaint(&deployment, Some(&live)).unwrap_or_default()
     };
-    let counts = |seen: u8, new: u8, ready: u8| json!({"observedGeneration": seen, "updatedReplicas": new, "readyReplicas": ready});
+    let counts = |seen: u8, new: u8, ready: u8| {
+        json!({
+            "observedGeneration": seen, "updatedReplicas": new, "readyReplicas": ready,
+        })
+    };
     assert_eq!(complaint(counts(2, 2, 2)), "");
     assert!(complaint(counts(1, 2, 2)).contains("just changed"));
     assert!(complaint(counts(2, 2, 1)).contains("1 of 2 pods ready"));
