@@ -4,7 +4,7 @@
 //! whatever is missing, we ask for in the kubelet's name.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
@@ -26,6 +26,14 @@ impl Need {
         Self { entry: entry.into(), request: request.into() }
     }
 
+    /// A hub that finds unknown directories in its cache takes it for an old one, and leaves out versions and groups.
+    fn find(&self, disk: Disk, component: &Path) -> Option<PathBuf> {
+        let mut parts = self.entry.iter();
+        let resource = parts.next()?.to_str()?.split('.').next()?;
+        let old: PathBuf = [resource.as_ref()].into_iter().chain(parts).collect();
+        [&self.entry, &old].into_iter().map(|entry| component.join(entry)).find(|path| disk.exists(path))
+    }
+
     fn namespaced(resource: &str, namespace: &str, name: &str) -> Self {
         let request = format!("/api/v1/namespaces/{namespace}/{resource}/{name}");
         Self::new(format!("{resource}.v1.core/{namespace}/{name}"), request)
@@ -43,29 +51,25 @@ pub fn fill(host: &dyn Host, api: &Api, node: &str, places: &Places) -> Result<(
     let mut needs = needs(node, &serde_json::from_str(&reply.body).context("the list of pods is malformed")?);
     let volumes =
         needs.iter().filter(|need| need.entry.starts_with("persistentvolumeclaims.v1.core")).filter_map(|need| {
-            let claim: Value = serde_json::from_str(&disk.read(cache.join(&need.entry)).ok()?).ok()?;
+            let claim: Value = serde_json::from_str(&disk.read(need.find(disk, &cache)?).ok()?).ok()?;
             let name = name(&claim["spec"]["volumeName"])?;
             Some(Need::new(format!("persistentvolumes.v1.core/{name}"), format!("/api/v1/persistentvolumes/{name}")))
         });
     needs.extend(volumes.collect::<Vec<_>>());
 
+    // The hub serves Services to all its clients from one list, which it keeps under a name of its own.
+    let services = Need::new("services.v1.core", "/api/v1/services");
+    let has_services = disk.list(&places.cache).iter().any(|component| services.find(disk, component).is_some());
+    needs.extend((!has_services).then_some(services));
+
     let mut missing = Vec::new();
-    for need in &needs {
-        if disk.exists(cache.join(&need.entry)) {
-            continue;
-        }
+    for need in needs.iter().filter(|need| need.find(disk, &cache).is_none()) {
         let request =
             Request { agent: "kubelet", ..Request::plain(format!("http://{}{}", places.proxy, need.request)) };
         // What does not exist, or is not the node's to read, the kubelet does without when online too.
         if !matches!(host.get(&request).context("the hub does not answer")?.status, 403 | 404) {
-            missing.push(need.entry.display().to_string());
+            missing.push(need.entry.display());
         }
-    }
-    // The hub serves Services to all its clients from one list of its own.
-    let has_services = |component: &PathBuf| disk.exists(component.join("services.v1.core"));
-    if !disk.list(&places.cache).iter().any(has_services) {
-        host.get(&Request { agent: "kubelet", ..Request::plain(format!("http://{}/api/v1/services", places.proxy)) })?;
-        missing.push("services.v1.core".into());
     }
     if let Some(first) = missing.first() {
         bail!("the hub's cache is not ready for an outage: {} entries are missing, such as {first}", missing.len());

@@ -51,22 +51,23 @@ pub fn install(disk: Disk, journal: &Journal, setup: &Setup, source: Option<&Fil
 
 /// Removes certificates of another cluster, and a cache that has missed changes. The hub must be stopped.
 pub fn discard_stale_state(disk: Disk, journal: &Journal, setup: &Setup, kubelet_uses_hub: bool) -> Result<()> {
-    let (old, new) = (journal.started.as_ref(), setup.places()?);
-    let old_places = old.map(Setup::places).transpose()?;
-    let same_cluster = old.is_some_and(|old| old.authority_digest == setup.authority_digest);
-    let stays_edge = old.is_some_and(|old| old.role == Role::Edge) && setup.role == Role::Edge;
-    let keeps_root = same_cluster && old_places.as_ref().is_some_and(|old| old.root == new.root);
-    let keeps_cache =
-        same_cluster && stays_edge && kubelet_uses_hub && old_places.as_ref().is_some_and(|old| old.cache == new.cache);
-    for places in old_places.iter().chain([&new]) {
-        if !keeps_root {
-            journal.claims.clear(disk, &places.root)?;
-        }
-        if !keeps_cache {
-            journal.claims.clear(disk, &places.cache)?;
-        }
+    let (claims, places) = (&journal.claims, setup.places()?);
+    let same_cluster = |other: &Setup| other.authority_digest == setup.authority_digest;
+    // The proved hub's root is left alone while another is tried, so that a rollback needs no new certificate.
+    let mut known = journal.started.iter().chain(&journal.proved);
+    let last_in_root = known.find(|other| other.places().is_ok_and(|other| other.root == places.root));
+    if !last_in_root.is_some_and(same_cluster) {
+        claims.clear(disk, &places.root)?;
     }
-    Ok(())
+    let last_cache = journal.started.as_ref().map(Setup::places).transpose()?.map(|last| last.cache);
+    let stays_edge = |last: &Setup| same_cluster(last) && last.role == Role::Edge && setup.role == Role::Edge;
+    if kubelet_uses_hub
+        && journal.started.as_ref().is_some_and(stays_edge)
+        && last_cache.as_ref() == Some(&places.cache)
+    {
+        return Ok(());
+    }
+    last_cache.iter().chain([&places.cache]).try_for_each(|cache| claims.clear(disk, cache))
 }
 
 pub fn check_ready(host: &dyn Host, places: &Places) -> Result<()> {

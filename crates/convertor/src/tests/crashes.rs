@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use nodewise_api_yurt::{Hub, Role};
+use nodewise_api_yurt::{Hub, Outcome, Role};
 
 use super::fake::{Fake, State};
 use super::tree::Tree;
@@ -15,14 +15,16 @@ fn crash_everywhere(node: &Fake, before: Option<&Hub>, order: Option<&Hub>) -> u
     let original = node.tree();
     before.inspect(|hub| node.convert(hub));
     node.history.replace(Some(Vec::new()));
-    node.order(order);
+    let is_rolled_back = node.order(order).outcome != Outcome::Done;
     let history = node.history.take().unwrap();
 
     // Many ways lead to the same state, and what follows depends on nothing else.
     let mut seen = HashSet::new();
     for crashed in &history {
         assert_guarded(crashed);
-        if !seen.insert(crashed.clone()) {
+        // Half-written files are met in the orders that succeed, and the longer ones leave them out to save time.
+        let is_half_written = crashed.0.0.keys().any(|path| path.ends_with(".nodewise-new"));
+        if is_rolled_back && is_half_written || !seen.insert(crashed.clone()) {
             continue;
         }
         for next in [edge(), cloud()] {
@@ -43,9 +45,10 @@ fn crash_everywhere(node: &Fake, before: Option<&Hub>, order: Option<&Hub>) -> u
         node.boot();
         node.fire_timer();
         assert!(node.state.borrow().kubelet_works() && !node.state.borrow().timer);
-        if seen.insert(node.snapshot()) {
+        let booted = node.snapshot();
+        if seen.insert(booted.clone()) {
             node.convert(&edge());
-            node.revert(&original);
+            Fake::restore(&booted).revert(&original);
         }
     }
     history.len()

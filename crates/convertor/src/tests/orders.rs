@@ -200,7 +200,26 @@ fn flags_move_ports_and_directories_but_the_owners_directory_stays() {
     node.convert(&hub(Role::Edge, "good", &flags));
     assert!(node.tree().has("/data/yurthub/a") && node.tree().has("/new/root/pki"));
     node.convert(&edge());
+    node.put("/var/lib/yurthub/certificate", "");
+    node.expect(Some(&hub(Role::Edge, "crashing", &flags)), Failed, Hub, &[]);
+    assert!(node.tree().has("/var/lib/yurthub/certificate"));
     node.revert(&original);
+}
+
+#[test]
+fn a_cache_in_either_layout_is_complete_only_with_every_entry() {
+    let entries =
+        ["nodes.v1.core/node", "csinodes/node", "csidrivers", "runtimeclasses.v1.node.k8s.io", "pods", "services"];
+    for absent in entries.into_iter().chain(["nothing"]) {
+        let node = layouts::plain();
+        node.after_step.replace(Some(Box::new(move |node, step| {
+            for entry in entries.iter().filter(|&&entry| step == Step::StartHub && entry != absent) {
+                node.put(format!("/etc/kubernetes/cache/kubelet/{entry}"), "");
+            }
+        })));
+        let report = node.order(Some(&hub(Role::Edge, "forgetful", &[])));
+        assert_eq!(report.outcome == Done, absent == "nothing", "{absent}: {}", report.message);
+    }
 }
 
 #[test]
