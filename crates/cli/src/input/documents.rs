@@ -2,12 +2,12 @@
 
 use std::rc::Rc;
 
-use nodewise_runtime::config::stream::{self, Content, Malformed, Node};
+use nodewise_runtime::config::stream::{self, Content, Malformed};
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::manifest::{Origin, entry};
-use super::{Fault, Manifest, json};
+use super::{Fault, Manifest, json, schema};
 
 pub fn manifests(file: &Rc<str>, text: &str) -> Result<Vec<Manifest>, Fault> {
     let (mut all, mut lines_before) = (Vec::new(), 0);
@@ -105,7 +105,8 @@ fn object(origin: Origin, item_type: Option<(&str, &str)>) -> Result<Manifest, F
     }
     let lacks = |key: &&str| fields.get(*key).and_then(Value::as_str).is_none_or(str::is_empty);
     let Some(missing) = ["kind", "apiVersion"].into_iter().find(lacks) else {
-        return Ok(Manifest::new(fields.into(), origin));
+        let manifest = Manifest::new(fields.into(), origin);
+        return schema::check_kind(&manifest).map(|()| manifest);
     };
     let is_rule = ["matchFeatures", "matchAny", "matchOn"].iter().any(|key| fields.contains_key(*key));
     let advice = match crate::output::nearest(missing, fields.keys().map(String::as_str)) {

@@ -70,6 +70,7 @@ pub fn read_file(path: &Path) -> anyhow::Result<Vec<Manifest>> {
     Ok(from_bytes(&name, &bytes.with_context(|| format!("{name}: cannot read"))?)?)
 }
 
-fn from_bytes(file: &str, bytes: &[u8]) -> Result<Vec<Manifest>, Fault> {
+/// `file` is only for messages.
+pub fn from_bytes(file: &str, bytes: &[u8]) -> Result<Vec<Manifest>, Fault> {
     documents::manifests(&file.into(), &text::decode(file, bytes)?)
 }

@@ -57,6 +57,16 @@ fn whole_schema(
     Some((spec.names.kind, (format!("{}/{}", spec.group, version.name), schema)))
 }
 
+/// A misspelt kind must not pass for someone else's, which every command skips.
+pub fn check_kind(manifest: &Manifest) -> Result<(), Fault> {
+    let in_group = KINDS.iter().filter(|(_, (version, _))| version == manifest.text("/apiVersion"));
+    let (kind, served) = (manifest.kind(), in_group.map(|(kind, _)| kind.as_str()).collect::<Vec<_>>());
+    if served.is_empty() || served.contains(&kind) {
+        return Ok(());
+    }
+    Err(manifest.fault("/kind", format_args!("there is no kind {kind:?}{}", choices(kind, &served))))
+}
+
 pub fn check(manifest: &Manifest) -> Vec<Fault> {
     let Some((version, schema)) = KINDS.get(manifest.kind()) else { return Vec::new() };
     let mut check = Check { manifest, faults: Vec::new() };

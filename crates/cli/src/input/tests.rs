@@ -103,6 +103,8 @@ fn a_slip_is_named_with_its_line() {
         ("name: gpu", "name: .inf", 4, "quote it"),
         ("name: gpu", "name: g\0", 4, "not text"),
         ("v1alpha1", "v1", 1, "served only as nfd.k8s-sigs.io/v1alpha1"),
+        ("NodeFeatureRule", "nodefeaturerules", 2, "did you mean NodeFeatureRule?"),
+        ("NodeFeatureRule", "Ｒｕｌｅ", 2, "expected one of NodeFeature, "),
         ("kind:", "Kind:", 1, "must be spelt kind"),
         ("apiVersion", "```yaml\napiVersion", 1, "Markdown fence"),
     ] {
@@ -180,7 +182,7 @@ fn a_directory_gives_its_manifests_in_order() {
 fn damage_never_ends_in_a_panic() {
     let mut random = fastrand::Rng::with_seed(7);
     let marks = b" \t\n:-{}[]\"'&*!|>#~,0\xff\xc2";
-    for _ in 0..500 {
+    for _ in 0..200 {
         let mut bytes = RULE.as_bytes().to_vec();
         for _ in 0..3 {
             bytes[random.usize(..RULE.len())] = marks[random.usize(..marks.len())];

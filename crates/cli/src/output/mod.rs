@@ -2,6 +2,7 @@
 
 mod progress;
 mod table;
+mod yaml;
 
 use std::borrow::Cow;
 use std::io::{self, Write};
@@ -51,9 +52,14 @@ pub fn answer(
 ) -> anyhow::Result<()> {
     print(&match format {
         Some(Format::Json) => serde_json::to_string_pretty(data)? + "\n",
-        Some(Format::Yaml) => serde_yaml::to_string(data)?,
+        Some(Format::Yaml) => yaml(data)?,
         Some(Format::Wide) | None => for_people(format.is_some()),
     })
+}
+
+/// As kubectl prints it: sorted, and with quotes wherever a Go tool would see other than a string.
+pub fn yaml(data: &impl Serialize) -> anyhow::Result<String> {
+    Ok(yaml::render(&serde_json::to_value(data)?))
 }
 
 pub fn warn(message: &str) {

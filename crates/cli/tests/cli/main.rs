@@ -1,0 +1,6 @@
+//! The commands that need no cluster.
+
+#![cfg(test)]
+
+mod program;
+mod validate;
