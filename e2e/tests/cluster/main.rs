@@ -5,6 +5,7 @@
 #![cfg(test)]
 
 mod chart;
+mod cli;
 mod edge;
 mod edge_lab;
 mod energy;

@@ -118,6 +118,15 @@ fn trouble(pod: &Pod) -> Option<String> {
 }
 
 #[cfg(test)]
+impl Exporter {
+    pub fn on(node: &str, started: Timestamp) -> Self {
+        let (node, namespace, pod) = (node.to_owned(), "nodewise".to_owned(), format!("kepler-{node}"));
+        let (started, port) = (Some(started), DEFAULT_PORT);
+        Self { node, namespace, pod, trouble: None, started, port, protected: None, is_contested: false }
+    }
+}
+
+#[cfg(test)]
 mod tests {
     use serde_json::{Value, json};
 

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use super::exporter::{self, roll_out};
 use super::status::{self, wait_for};
 use super::{apply_file, apply_resource, delete_without_a_trace, deploy_without_a_facade};
-use crate::support::{Temporary, attempt, eventually_equal, exists, get, nodes, release, run, run_with};
+use crate::cli::top::top;
+use crate::support::{Temporary, attempt, eventually, eventually_equal, exists, get, nodes, release, run, run_with};
 
 const MONITOR: &str = "powermonitor power-monitor";
 const USERS_OBJECTS: &str = "-n power-monitor secret/users configmap/users serviceaccount/allowed serviceaccount/other";
@@ -50,6 +51,21 @@ fn assert_only_the_allowed_account_gets_metrics(pod: &Value) {
     exporter::metrics(pod, 28282).unwrap_err();
 }
 
+fn assert_top_gets_in_only_with_the_allowed_account() {
+    eventually(|| match top("nodes --service-account power-monitor/allowed --no-headers") {
+        (true, rows, _) if rows.lines().count() == nodes::names().len() => Ok(()),
+        (_, _, complaint) => Err(complaint),
+    });
+    for (flags, wanted) in
+        [("", "pass --service-account"), ("--service-account power-monitor/other", "refuses the token")]
+    {
+        eventually(|| match top(&format!("nodes {flags}")) {
+            (false, _, complaint) if complaint.contains(wanted) => Ok(()),
+            found => Err(format!("{found:?}")),
+        });
+    }
+}
+
 fn apply_config(zone: &str) {
     let config = format!("dev: {{fake-cpu-meter: {{enabled: true, zones: [{zone}]}}}}");
     apply_file("ConfigMap", "power-monitor", "users", ("config.yaml", &config));
@@ -88,6 +104,7 @@ fn a_power_monitor_admits_one_account_follows_its_config_and_leaves_what_is_the_
     let pod = &exporter::pods(MONITOR)[0];
     assert_only_the_allowed_account_gets_metrics(pod);
     wait_for_zone(pod, "package");
+    assert_top_gets_in_only_with_the_allowed_account();
 
     println!("the ConfigMap changes");
     for pod in roll_out(MONITOR, || apply_config("dram")) {

@@ -1,0 +1,3 @@
+//! `kubectl nodewise`, on real nodes.
+
+pub mod top;
