@@ -37,7 +37,7 @@ rules:
   # After a refusal, Helm's record of the release would block every upgrade.
   - apiGroups: [""]
     resources: [secrets]
-    verbs: [get, list, patch]
+    verbs: [get, list, patch, delete]
 {{- range list
   (list "ClusterRole" $this "" "edge-end")
   (list "Role" $this .Release.Namespace "edge-end")

@@ -230,7 +230,7 @@ fn with_edge_support_the_operator_avoids_edge_nodes_unless_it_is_placed_otherwis
 #[test]
 #[ignore = "needs Helm; run hack/test"]
 fn the_job_that_guards_converted_nodes_runs_before_any_other_even_without_lookups() {
-    for (flags, events) in [("--set edge.enabled=true", "pre-delete"), ("", "pre-rollback,pre-upgrade")] {
+    for (flags, events) in [("--set edge.enabled=true", "pre-delete"), ("", "pre-delete,pre-rollback,pre-upgrade")] {
         let annotation = |job: &Value, key: &str| job["metadata"]["annotations"][key].as_str().unwrap().to_owned();
         let mut jobs = of_kinds(&["Job"], flags);
         jobs.sort_by_key(|job| annotation(job, "helm.sh/hook-weight").parse::<i32>().unwrap());

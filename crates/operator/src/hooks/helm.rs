@@ -11,7 +11,7 @@ use flate2::Compression;
 use flate2::read::{GzDecoder, GzEncoder};
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
-use kube::api::{ListParams, Patch, PatchParams};
+use kube::api::{DeleteParams, ListParams, Patch, PatchParams};
 use kube::{Api, Client, ResourceExt};
 use nodewise_runtime::cluster::call;
 use serde_json::{Value, json};
@@ -28,9 +28,13 @@ pub async fn call_off(client: &Client, release: &str) -> anyhow::Result<()> {
     revisions.sort_by_key(|revision| revision.labels().get("version").and_then(|version| version.parse::<u64>().ok()));
     let statuses: Vec<_> =
         revisions.iter().map(|revision| revision.labels().get("status").map_or("", String::as_str)).collect();
-    let (Some(latest), Some(status)) = (revisions.last(), settled_status(&statuses)) else { return Ok(()) };
+    let (Some(latest), Some(repair)) = (revisions.last(), repair_for(&statuses)) else { return Ok(()) };
 
     let name = latest.name_any();
+    let Repair::SetStatus(status) = repair else {
+        let deleted = call(api.delete(&name, &DeleteParams::default())).await;
+        return deleted.map(drop).with_context(|| format!("cannot delete the Secret {name}"));
+    };
     let secret = call(api.get(&name)).await.with_context(|| format!("cannot read the Secret {name}"))?;
     let stored = secret.data.as_ref().and_then(|data| data.get("release")).map_or(&[][..], |stored| &stored.0);
     let stored =
@@ -45,11 +49,19 @@ pub async fn call_off(client: &Client, release: &str) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// What the last of these revisions should be, if it bears the mark.
-fn settled_status(statuses: &[&str]) -> Option<&'static str> {
+#[derive(Debug, PartialEq, Eq)]
+enum Repair {
+    SetStatus(&'static str),
+    /// Nothing of it was applied, and an uninstall would take its objects for the release's.
+    Forget,
+}
+
+/// What the last of these revisions needs, if it bears the mark.
+fn repair_for(statuses: &[&str]) -> Option<Repair> {
     match statuses.split_last()? {
-        (&"uninstalling", earlier) if !earlier.contains(&"deployed") => Some("deployed"),
-        (&("uninstalling" | "pending-rollback"), _) => Some("failed"),
+        (&"uninstalling", earlier) if !earlier.contains(&"deployed") => Some(Repair::SetStatus("deployed")),
+        (&"uninstalling", _) => Some(Repair::SetStatus("failed")),
+        (&"pending-rollback", [_, ..]) => Some(Repair::Forget),
         _ => None,
     }
 }
@@ -75,14 +87,14 @@ mod tests {
     #[test]
     fn only_a_marked_revision_changes_and_at_most_one_is_deployed() {
         for (statuses, wanted) in [
-            ("superseded uninstalling", Some("deployed")),
-            ("deployed failed uninstalling", Some("failed")),
-            ("superseded deployed pending-rollback", Some("failed")),
+            ("superseded uninstalling", Some(Repair::SetStatus("deployed"))),
+            ("deployed failed uninstalling", Some(Repair::SetStatus("failed"))),
+            ("superseded deployed pending-rollback", Some(Repair::Forget)),
             ("deployed pending-upgrade", None),
             ("uninstalling deployed", None),
             ("", None),
         ] {
-            assert_eq!(settled_status(&statuses.split_whitespace().collect::<Vec<_>>()), wanted, "{statuses}");
+            assert_eq!(repair_for(&statuses.split_whitespace().collect::<Vec<_>>()), wanted, "{statuses}");
         }
     }
 

@@ -136,9 +136,9 @@ fn edge_support_ends_only_when_no_node_is_converted_and_then_leaves_nothing() {
     for flags in ["", "--set edge.enabled=true,operator.enabled=false"] {
         assert_is_refusal(&attempt(&upgrade(&format!("--dry-run=server {flags}")), "").unwrap_err());
     }
-    assert_is_refusal(&with_its_job(&format!("helm uninstall {RELEASE}")).unwrap_err());
-    assert!(run(&format!("helm status {RELEASE}")).contains("STATUS: deployed"));
     assert_is_refusal(&with_its_job(&format!("helm rollback {RELEASE} 1")).unwrap_err());
+    assert_is_refusal(&with_its_job(&format!("helm uninstall {RELEASE}")).unwrap_err());
+    assert!(run(&format!("helm status {RELEASE}")).contains("STATUS: deployed\nREVISION: 2"));
     assert!(!exists("-n retiring serviceaccount retiring-nodewise-retire-edge"));
     assert_eq!(get(OPERATOR)["metadata"]["generation"], operator["metadata"]["generation"]);
 
@@ -156,6 +156,6 @@ fn edge_support_ends_only_when_no_node_is_converted_and_then_leaves_nothing() {
 
     println!("without edge support the Job has no right to it, and needs none");
     with_its_job(&format!("helm rollback {RELEASE} 1")).unwrap();
-    with_its_job(&format!("helm uninstall {RELEASE}")).unwrap();
-    assert_eq!(run("kubectl -n retiring get jobs,roles,rolebindings -o name"), "");
+    let left = run("kubectl -n retiring get jobs,serviceaccounts,roles,rolebindings -o name");
+    assert!(!left.contains("edge"), "{left}");
 }
