@@ -200,7 +200,7 @@ fn the_rights_of_edge_support_exist_only_while_it_is_on() {
         assert_eq!([has_it(&off), has_it(&on)], [false, true], "{word}");
     }
     for rule in
-        off.iter().filter(|role| name(role) != "nodewise-master").flat_map(|role| role["rules"].as_array()).flatten()
+        off.iter().filter(|role| name(role) != "nodewise-master").filter_map(|role| role["rules"].as_array()).flatten()
     {
         let has = |field: &str, word: &str| rule[field].as_array().unwrap().contains(&json!(word));
         let writes = ["create", "patch", "update", "delete"].iter().any(|verb| has("verbs", verb));
