@@ -84,4 +84,6 @@ pub enum Left {
     Hub,
     /// Parts of a conversion, which a further order completes or removes.
     Parts,
+    /// The host could not be looked at, and is as it was.
+    Unseen,
 }

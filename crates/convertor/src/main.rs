@@ -99,7 +99,7 @@ fn run(order: &str, hub_program: Option<&Path>, report_path: Option<&Path>) -> R
             (Ok(order), Ok(program), Ok(_lock)) => run::carry_out(&host, &order, program.as_ref()),
             (Err(error), _, _) | (_, Err(error), _) | (_, _, Err(error)) => run::decline(&host, &error),
         },
-        Err(error) => Report { outcome: Outcome::Refused, left: Left::Nothing, message: format!("{error:#}") },
+        Err(error) => Report { outcome: Outcome::Refused, left: Left::Unseen, message: format!("{error:#}") },
     };
     let text = report::encode(&report);
     print(&text);

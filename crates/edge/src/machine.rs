@@ -15,12 +15,16 @@ use crate::{Attempt, Change, Goal, Host, Node, Policy, Record, Setback, digest, 
 const MAX_ATTEMPTS: u32 = 5;
 /// A convertor may wait for the lock, a hub and a kubelet, and then for the earlier hub and the original kubelet.
 const TIMEOUTS_PER_RUN: u32 = 8;
+/// A node that a bad hub has cut off is back, with its failure, within this many.
+const TIMEOUTS_OF_SILENCE: u32 = 3;
 
 /// What has become of a Job.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Run {
     /// The convertor has not started. There may be a known obstacle, such as an image that cannot be pulled.
     Waiting(Option<String>),
+    /// The kubelet has turned its pod away, for this reason.
+    Rejected(String),
     /// The convertor runs.
     Running,
     /// It has ended, and said how.
@@ -179,6 +183,9 @@ impl Machine<'_> {
             let relabelled = Record { uid: self.node.uid.clone(), role: self.goal.role, ..record.clone() };
             return Verdict::doing(Step::Save(relabelled, None));
         }
+        if !self.node.runs_linux() {
+            return Verdict::new(State::Refused, "it does not run Linux");
+        }
         let is_current = |attempt: &Attempt| attempt.goal == self.goal && attempt.retry == policy.retry_of(self.node);
         let setback = record.setback.as_ref().filter(|setback| is_current(&setback.attempt));
         if let Some(verdict) = setback.and_then(standing) {
@@ -198,7 +205,7 @@ impl Machine<'_> {
 
     /// One that we may have upset keeps its slot for a while, so that a fault of ours does not spread at full speed.
     fn unreachable(&self, was_touched: bool) -> Verdict {
-        let until = self.later(self.since(), self.timeout()).filter(|_| was_touched);
+        let until = self.later(self.since(), self.timeout() * TIMEOUTS_OF_SILENCE).filter(|_| was_touched);
         let message = "it is not Ready; to give it up, annotate it with operator.openyurt.io/abandon=true";
         Verdict { holds_slot: until.is_some(), until, ..Verdict::new(State::Unreachable, message) }
     }
@@ -209,6 +216,10 @@ impl Machine<'_> {
             None => return unsure(Outcome::Interrupted, "its Job was never made, or was deleted".to_owned()),
             Some(Run::Lost(why)) => return unsure(Outcome::Interrupted, why.clone()),
             Some(Run::Reported(report)) => return self.end(attempt, report),
+            Some(Run::Rejected(why)) => {
+                return self
+                    .end(attempt, &Report { outcome: Outcome::Refused, left: Left::Unseen, message: why.clone() });
+            }
             Some(Run::Waiting(obstacle)) => obstacle.as_deref(),
             Some(Run::Running) => None,
         };
@@ -219,7 +230,11 @@ impl Machine<'_> {
             (_, Some(why)) if self.policy.is_some() && attempt.goal != self.goal => {
                 unsure(Outcome::Interrupted, why.into())
             }
-            (None, Some(why)) => unsure(Outcome::Failed, format!("the convertor could not start: {why}")),
+            (None, Some(why)) => {
+                // A hub's image that does not come would not come for the next node either. A revert needs none.
+                let outcome = if attempt.goal.is_revert() { Outcome::Refused } else { Outcome::Failed };
+                unsure(outcome, format!("the convertor could not start: {why}"))
+            }
             (None, None) if has_started => unsure(Outcome::Interrupted, format!("it did not end within {patience} s")),
             (None, None) => unsure(Outcome::Interrupted, format!("the Job's pod did not start within {patience} s")),
             (until, _) => Verdict {
@@ -235,6 +250,7 @@ impl Machine<'_> {
         let (host, role) = match (report.outcome, report.left) {
             (Outcome::Done, _) => (goal.host(), goal.role),
             (_, Left::Nothing) => (Host::Plain, before.role.filter(|_| before.host == Host::Plain)),
+            (_, Left::Unseen) => (before.host.clone(), before.role),
             (_, Left::Hub) if before.host != Host::Plain => (before.host.clone(), before.role),
             _ => (Host::Unknown, before.role),
         };

@@ -14,6 +14,7 @@ use nodewise_runtime::config::NfdDuration;
 
 use crate::{Marks, digest};
 
+const SYSTEM_LABEL: &str = "kubernetes.io/os";
 const CONTROL_PLANE_LABELS: [&str; 2] = ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
 
 /// How long the pods of a node stay once it is cut off.
@@ -46,7 +47,8 @@ pub struct Node {
 
 impl Node {
     /// The labels that matter whatever the spec says.
-    const LABELS: [&str; 4] = [CONTROL_PLANE_LABELS[0], CONTROL_PLANE_LABELS[1], EDGE_WORKER_LABEL, POOL_LABEL];
+    const LABELS: [&str; 5] =
+        [CONTROL_PLANE_LABELS[0], CONTROL_PLANE_LABELS[1], SYSTEM_LABEL, EDGE_WORKER_LABEL, POOL_LABEL];
 
     /// A Node's name, and what matters of it. Most labels are dropped, since a node may have a hundred.
     pub fn named(
@@ -74,6 +76,10 @@ impl Node {
 
     pub(crate) fn is_control_plane(&self) -> bool {
         CONTROL_PLANE_LABELS.iter().any(|label| self.labels.contains_key(*label))
+    }
+
+    pub(crate) fn runs_linux(&self) -> bool {
+        self.labels.get(SYSTEM_LABEL).is_none_or(|system| system == "linux")
     }
 
     pub(crate) fn pool(&self) -> Option<&str> {

@@ -148,10 +148,7 @@ impl<'a> Gate<'a> {
         let free_slots = slots.saturating_sub(holders().count());
         let idle_slots =
             slots.saturating_sub(holders().filter(|(machine, _)| machine.record.attempt.is_some()).count());
-        // A refusal has done no harm, and says nothing about the next node.
-        let failed = || verdicts.iter().filter(|(_, verdict)| verdict.state == State::Failed);
-        let failed_reverts = failed().filter(|(machine, _)| machine.goal.is_revert()).count();
-        let failed_conversions = failed().count() - failed_reverts;
+        let [failed_conversions, failed_reverts] = [false, true].map(|of_reverts| failures(verdicts, of_reverts));
         Self { world, free_slots, idle_slots, failed_conversions, failed_reverts }
     }
 
@@ -171,4 +168,14 @@ impl<'a> Gate<'a> {
             Ok(())
         }
     }
+}
+
+/// A refusal is none: it has done no harm, and says nothing about the next node.
+fn failures(verdicts: &[(Machine<'_>, Verdict)], of_reverts: bool) -> usize {
+    let alike = || verdicts.iter().filter(|(machine, _)| machine.goal.is_revert() == of_reverts);
+    let failed = alike().filter(|(_, verdict)| verdict.state == State::Failed);
+    let silenced =
+        alike().filter(|(machine, verdict)| verdict.state == State::Unreachable && machine.run == Some(&Run::Running));
+    // One node that goes silent under a convertor may be bad luck. More may be our doing.
+    failed.count() + silenced.count().saturating_sub(1)
 }

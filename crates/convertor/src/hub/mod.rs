@@ -50,7 +50,13 @@ pub fn install(disk: Disk, journal: &Journal, setup: &Setup, source: Option<&Fil
 }
 
 /// Removes certificates of another cluster, and a cache that has missed changes. The hub must be stopped.
-pub fn discard_stale_state(disk: Disk, journal: &Journal, setup: &Setup, kubelet_uses_hub: bool) -> Result<()> {
+pub fn discard_stale_state(
+    disk: Disk,
+    journal: &Journal,
+    setup: &Setup,
+    kubelet_uses_hub: bool,
+    online: bool,
+) -> Result<()> {
     let (claims, places) = (&journal.claims, setup.places()?);
     let same_cluster = |other: &Setup| other.authority_digest == setup.authority_digest;
     // The proved hub's root is left alone while another is tried, so that a rollback needs no new certificate.
@@ -59,12 +65,15 @@ pub fn discard_stale_state(disk: Disk, journal: &Journal, setup: &Setup, kubelet
     if !last_in_root.is_some_and(same_cluster) {
         claims.clear(disk, &places.root)?;
     }
-    let last_cache = journal.started.as_ref().map(Setup::places).transpose()?.map(|last| last.cache);
+    // While a cloud hub is on trial, the proved hub's cache stays. With no API server, an old cache is the best there is.
+    let proved_cache = journal.proved.as_ref().filter(|proved| proved.role == Role::Edge);
+    if setup.role == Role::Cloud && proved_cache.is_some() {
+        return Ok(());
+    }
+    let last = if online { journal.started.as_ref() } else { proved_cache };
+    let last_cache = last.map(Setup::places).transpose()?.map(|last| last.cache);
     let stays_edge = |last: &Setup| same_cluster(last) && last.role == Role::Edge && setup.role == Role::Edge;
-    if kubelet_uses_hub
-        && journal.started.as_ref().is_some_and(stays_edge)
-        && last_cache.as_ref() == Some(&places.cache)
-    {
+    if kubelet_uses_hub && last.is_some_and(stays_edge) && last_cache.as_ref() == Some(&places.cache) {
         return Ok(());
     }
     last_cache.iter().chain([&places.cache]).try_for_each(|cache| claims.clear(disk, cache))

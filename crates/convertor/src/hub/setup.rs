@@ -42,6 +42,13 @@ impl Setup {
         Places::of(&self.arguments)
     }
 
+    /// The first of its servers. A hub whose kubeconfig names none of them erases its certificates at every start.
+    pub fn server(&self) -> String {
+        let servers = CommandLine(&self.arguments).value("server-addr").unwrap_or_default();
+        let first = servers.split(',').next().unwrap_or_default();
+        if first.contains("://") { first.to_owned() } else { format!("https://{first}") }
+    }
+
     /// It waits for no network, since an edge node must boot without one.
     pub fn unit_text(&self) -> String {
         let words = self.arguments.iter().map(|argument| quote(argument));

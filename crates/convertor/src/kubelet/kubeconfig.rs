@@ -55,7 +55,7 @@ impl Kubeconfig {
     }
 
     /// The same access for the hub, which needs the CA embedded. Files stay files, since they are rotated.
-    pub fn for_hub(&self, disk: Disk) -> Result<String> {
+    pub fn for_hub(&self, disk: Disk, server: &str) -> Result<String> {
         let path = self.path.display();
         for key in ["proxy-url", "tls-server-name", "insecure-skip-tls-verify"] {
             let is_set = text(&self.cluster, key).is_some() || self.cluster[key] == true;
@@ -80,7 +80,7 @@ impl Kubeconfig {
                 user.insert(file.into(), path.to_string_lossy().into());
             }
         }
-        let cluster = json!({"server": self.server(), "certificate-authority-data": STANDARD.encode(tls.authority)});
+        let cluster = json!({"server": server, "certificate-authority-data": STANDARD.encode(tls.authority)});
         Ok(document(&cluster, &user.into()))
     }
 

@@ -13,19 +13,26 @@ use crate::kubelet::redirect;
 use crate::paths::{DROP_IN, HUB, HUB_BOOTSTRAP, HUB_LINK, HUB_UNIT, KUBECONFIG, KUBELET, PREVIOUS_PROGRAM};
 use crate::proof::{Lease, Proof};
 use crate::step::Step;
-use crate::{timer, wait};
+use crate::{api, timer, wait};
 
 /// How long a node that should be fine already has to show it, before its hub is restarted.
 const RECHECK_PATIENCE: Duration = Duration::from_secs(15);
 
 impl Run<'_> {
-    pub(super) fn convert(mut self, setup: &Setup, bootstrap: &str, program: Option<&File>) -> Verdict {
+    pub(super) fn convert(mut self, setup: &Setup, program: Option<&File>) -> Verdict {
         let done = format!("the kubelet goes through the {} hub", setup.role);
-        if self.is_in_place(setup) && self.recheck(setup, bootstrap).is_ok() {
+        if self.is_in_place(setup) && self.recheck(setup).is_ok() {
             return (Outcome::Done, format!("{done} already"));
         }
+        // Every way back ends at the kubelet's own setup.
+        if self.journal.is_settled(self.disk)
+            && let Err(error) = self.api.renewal_as_kubelet()
+        {
+            let outcome = if api::is_unreachable(&error) { Outcome::Interrupted } else { Outcome::Refused };
+            return (outcome, format!("the hub is kept as it is, since nothing could be rolled back: {error:#}"));
+        }
 
-        let Err(error) = self.begin(bootstrap).and_then(|()| self.establish(setup, program, true)) else {
+        let Err(error) = self.begin(setup).and_then(|()| self.establish(setup, program, true)) else {
             return (Outcome::Done, done);
         };
         let log = self
@@ -50,19 +57,25 @@ impl Run<'_> {
             && self.disk.holds(DROP_IN, &redirect::drop_in(&setup.kubelet_command))
     }
 
-    fn recheck(&self, setup: &Setup, bootstrap: &str) -> Result<()> {
+    fn recheck(&self, setup: &Setup) -> Result<()> {
         let (places, patience) = (setup.places()?, self.patience.min(RECHECK_PATIENCE));
         let mut proof = Proof::new(self.host, &self.api, &self.journal.kubelet, Some(&places), Lease::Readable);
         wait::until(self.host, patience, || proof.check().and_then(|()| self.fill_cache(setup, &places)))?;
-        self.disk.write(HUB_BOOTSTRAP, bootstrap, SECRET)?;
+        self.write_bootstrap(setup)?;
         self.disk.remove(PREVIOUS_PROGRAM)
     }
 
-    fn begin(&mut self, bootstrap: &str) -> Result<()> {
+    fn begin(&mut self, setup: &Setup) -> Result<()> {
         self.record(|journal| journal.changing = true)?;
         self.passed(Step::Journal);
         self.journal.claims.take(self.disk)?;
-        self.disk.write(HUB_BOOTSTRAP, bootstrap, SECRET)
+        self.write_bootstrap(setup)
+    }
+
+    /// The kubeconfig with which the hub asks for its certificate.
+    fn write_bootstrap(&self, setup: &Setup) -> Result<()> {
+        let text = self.journal.kubelet.access(self.disk)?.for_hub(self.disk, &setup.server())?;
+        self.disk.write(HUB_BOOTSTRAP, &text, SECRET)
     }
 
     /// Unless `online`, the proof leaves out whatever needs the API server.
@@ -73,11 +86,17 @@ impl Run<'_> {
         if is_needed {
             self.timer.arm()?;
         }
+        if self.rolling_back
+            && let Err(error) = self.write_bootstrap(setup)
+        {
+            self.host.log(&format!("going on with the bootstrap file as it is: {error:#}"));
+        }
         hub::install(self.disk, &self.journal, setup, program)?;
         self.passed(Step::InstallHub);
 
         let mut renewal = self.restart_hub(setup, is_needed, online)?;
-        hub::await_ready(self.host, &self.api, &places, self.patience)?;
+        let patience = if is_needed { self.patience_while_cut_off() } else { self.patience };
+        hub::await_ready(self.host, &self.api, &places, patience)?;
         self.passed(Step::StartHub);
 
         self.timer.arm()?;
@@ -96,7 +115,7 @@ impl Run<'_> {
 
         let lease = if online { Lease::RenewedAfter(renewal) } else { Lease::Ignored };
         let mut proof = Proof::new(self.host, &self.api, &self.journal.kubelet, Some(&places), lease);
-        wait::until(self.host, self.patience, || {
+        wait::until(self.host, self.patience_while_cut_off(), || {
             self.timer.check()?;
             proof.check().context("the kubelet does not work through the hub")?;
             if online { self.fill_cache(setup, &places) } else { Ok(()) }
@@ -122,7 +141,7 @@ impl Run<'_> {
         }
         let kubelet_uses_hub = self.kubelet_uses_hub()?;
         self.systemd.stop(HUB)?;
-        hub::discard_stale_state(self.disk, &self.journal, setup, kubelet_uses_hub)?;
+        hub::discard_stale_state(self.disk, &self.journal, setup, kubelet_uses_hub, online)?;
         self.record(|journal| journal.started = Some(setup.clone()))?;
 
         self.systemd.reload()?;
@@ -152,6 +171,11 @@ impl Run<'_> {
     }
 
     fn commit(&mut self, setup: &Setup) -> Result<()> {
+        if setup.role == Role::Cloud {
+            for last in self.journal.proved.iter().filter(|last| last.role == Role::Edge) {
+                self.journal.claims.clear(self.disk, &last.places()?.cache)?;
+            }
+        }
         // If this cannot be saved, the rollback must still find the previous hub.
         let mut journal = self.journal.clone();
         (journal.proved, journal.changing) = (Some(setup.clone()), false);

@@ -22,6 +22,9 @@ use crate::{report, survey, wait};
 
 /// However short the order's timeout, the way back gets this long.
 const LEAST_ROLLBACK_PATIENCE: Duration = Duration::from_secs(30);
+/// For each wait while the kubelet has no working way to the API server. Two of them and a rollback must end before
+/// Kubernetes evicts the node's pods, which by default it does after 340 s.
+const MOST_CUT_OFF_PATIENCE: Duration = Duration::from_secs(120);
 
 /// An order that is under way.
 struct Run<'a> {
@@ -72,7 +75,7 @@ fn attempt(host: &dyn Host, order: &Order, program: Option<&File>) -> Result<Ver
     match (&order.hub, old) {
         (Some(hub), old) => {
             let plan = survey::plan(host, survey::kubelet(host, node, old)?, hub, program)?;
-            Ok(Run::new(host, plan.journal, patience).convert(&plan.setup, &plan.bootstrap, program))
+            Ok(Run::new(host, plan.journal, patience).convert(&plan.setup, program))
         }
         (None, Some(old)) => {
             // No finding may stand in the way back: the proof decides.
@@ -109,6 +112,10 @@ impl<'a> Run<'a> {
         self.journal.save(self.disk)
     }
 
+    fn patience_while_cut_off(&self) -> Duration {
+        self.patience.min(MOST_CUT_OFF_PATIENCE)
+    }
+
     fn passed(&self, step: Step) {
         if !self.rolling_back {
             self.host.passed(step);
@@ -138,7 +145,13 @@ impl<'a> Run<'a> {
         self.rolling_back = true;
         self.patience = self.patience.max(LEAST_ROLLBACK_PATIENCE);
 
-        let previous = self.journal.proved.clone().map(|setup| self.establish(&setup, None, outage.is_none()));
+        let previous = self.journal.proved.clone().map(|setup| match self.establish(&setup, None, outage.is_none()) {
+            // The link went meanwhile. That is no fault of this hub, and is just when the node needs it.
+            Err(_) if outage.is_none() && self.api.renewal().is_err_and(|error| api::is_unreachable(&error)) => {
+                self.establish(&setup, None, false)
+            }
+            result => result,
+        });
         if let Some(Ok(())) = previous {
             message.push("the kubelet goes through the previous hub again".into());
         } else {

@@ -75,7 +75,8 @@ impl Run<'_> {
 
     fn prove_direct(&self, lease: Lease) -> Result<()> {
         let mut proof = Proof::new(self.host, &self.api, &self.journal.kubelet, None, lease);
-        wait::until(self.host, self.patience, || proof.check()).context("the kubelet did not work without the hub")
+        wait::until(self.host, self.patience_while_cut_off(), || proof.check())
+            .context("the kubelet did not work without the hub")
     }
 
     fn remove_everything(&mut self) -> Result<()> {

@@ -61,6 +61,12 @@ pub fn claim(disk: Disk, journal: &mut Journal, setup: &Setup, places: &Places) 
         }
     }
 
+    if let Some(path) =
+        disk.list(&places.root).iter().find(|path| !claims.covers(path) && !path.ends_with("lost+found"))
+    {
+        bail!("the hub empties its root-dir when its server changes, and would delete {}", path.display());
+    }
+
     let bootstrap = CommandLine(&setup.arguments).non_empty("bootstrap-file").filter(|&path| path != HUB_BOOTSTRAP);
     let mut needed = bootstrap.map(PathBuf::from).into_iter().chain([journal.kubelet.kubeconfig.clone()]);
     if let Some(path) = needed.find(|path| claims.covers(path)) {

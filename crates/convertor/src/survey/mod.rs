@@ -30,8 +30,6 @@ pub struct Plan {
     /// Not yet saved.
     pub journal: Journal,
     pub setup: Setup,
-    /// The kubeconfig with which the hub asks for its certificate.
-    pub bootstrap: String,
 }
 
 pub fn is_object_name(name: &str) -> bool {
@@ -121,10 +119,10 @@ fn plan_with(host: &dyn Host, mut journal: Journal, hub: &Hub, program_digest: S
         authority_digest: disk::digest(&*access.tls(disk)?.authority)?,
         kubelet_command: kubelet.command.clone(),
     };
-    let bootstrap = access.for_hub(disk)?;
+    access.for_hub(disk, &setup.server())?;
     footprint::claim(disk, &mut journal, &setup, &places)?;
     Api::new(host, &journal).renewal()?;
-    Ok(Plan { journal, setup, bootstrap })
+    Ok(Plan { journal, setup })
 }
 
 fn check_servers(host: &dyn Host, kubelet: &Kubelet, arguments: &[String], places: &Places) -> Result<()> {

@@ -31,12 +31,16 @@ fn cloud() -> Hub {
 
 impl Fake {
     fn order(&self, hub: Option<&Hub>) -> Report {
+        self.order_within(hub, 20)
+    }
+
+    fn order_within(&self, hub: Option<&Hub>, timeout_seconds: u32) -> Report {
         let program = hub.map(|hub| {
             let mut file = tempfile::tempfile_in(self.directory.path()).unwrap();
             file.write_all(hub.image.as_bytes()).unwrap();
             file
         });
-        carry_out(self, &Order { node: "node".into(), hub: hub.cloned(), timeout_seconds: 20 }, program.as_ref())
+        carry_out(self, &Order { node: "node".into(), hub: hub.cloned(), timeout_seconds }, program.as_ref())
     }
 
     #[track_caller]

@@ -3,9 +3,10 @@
 use std::cell::RefCell;
 use std::fs;
 use std::rc::Rc;
+use std::time::Duration;
 
 use nodewise_api_yurt::Left::{Hub, Nothing};
-use nodewise_api_yurt::Outcome::{Done, Failed, Interrupted};
+use nodewise_api_yurt::Outcome::{Done, Failed, Interrupted, Refused};
 use nodewise_api_yurt::Role;
 
 use super::fake::{Fake, Server};
@@ -13,6 +14,7 @@ use super::layouts::{self, UNIT};
 use super::tree::Entry;
 use super::{cloud, edge, hub};
 use crate::disk::Disk;
+use crate::host::Host;
 use crate::kubelet::kubeconfig::document;
 use crate::paths::{DROP_IN, HUB_BOOTSTRAP, HUB_PROGRAM, HUB_PROGRAM_IN_VAR, JOURNAL};
 use crate::step::Step;
@@ -142,8 +144,40 @@ fn the_hub_stays_while_the_kubelets_own_certificate_is_rejected() {
     node.put("/var/lib/yurthub/yurthub.conf", &document(&access, &serde_json::json!({"token": "hub"})));
     node.server.set(Server::RejectsKubelet);
     node.expect(None, Failed, Hub, &["expired", "kept"]);
-    node.convert(&cloud());
-    assert_eq!(node.starts.get().0, 2);
+    node.expect(Some(&cloud()), Refused, Hub, &["expired", "kept"]);
+    node.convert(&edge());
+    assert_eq!(node.starts.get(), (2, 1));
+}
+
+#[test]
+fn the_hub_asks_for_its_certificate_at_a_server_of_its_own_list() {
+    let node = layouts::plain();
+    node.convert(&hub(Role::Edge, "good", &[("server-addr", "192.0.2.7:443,https://192.0.2.8")]));
+    assert!(node.text(HUB_BOOTSTRAP).contains("https://192.0.2.7:443\""));
+    node.expect(Some(&hub(Role::Edge, "crashing", &[])), Failed, Hub, &["previous hub again"]);
+    assert!(node.text(HUB_BOOTSTRAP).contains("https://192.0.2.7:443\""));
+}
+
+#[test]
+fn an_edge_node_that_is_cut_off_while_it_switches_keeps_its_cache() {
+    let node = layouts::plain();
+    node.convert(&edge());
+    node.put("/etc/kubernetes/cache/mark", "");
+    after(&node, Step::StartHub, |node| node.server.set(Server::Down));
+    node.expect(Some(&cloud()), Interrupted, Hub, &["previous hub again"]);
+    assert!(node.tree().has("/etc/kubernetes/cache/mark"));
+}
+
+#[test]
+fn a_bad_update_is_rolled_back_before_kubernetes_would_evict_however_long_the_timeout() {
+    for program in ["unready", "mute"] {
+        let node = layouts::plain();
+        node.convert(&cloud());
+        let start = node.now();
+        assert_eq!(node.order_within(Some(&hub(Role::Cloud, program, &[])), 3600).outcome, Failed);
+        assert!(node.now() < start + Duration::from_secs(150), "{program}");
+        node.assert_converted(&cloud());
+    }
 }
 
 #[test]

@@ -99,6 +99,7 @@ fn hubs_and_journals_that_are_not_ours() {
 #[test]
 fn flags_that_cannot_work() {
     let node = layouts::kubeadm();
+    node.put("/data/mine", "mine");
     for (flag, value, reason) in [
         ("server-addr", "https://192.0.2.1:6443,127.0.0.1:10268", "the hub itself"),
         ("server-addr", "http://192.0.2.1", "not https"),
@@ -107,6 +108,7 @@ fn flags_that_cannot_work() {
         ("root-dir", "/a/../etc", "absolute path"),
         ("root-dir", "/var/lib", "to itself"),
         ("root-dir", "/var/lib/kubelet", "/var/lib/kubelet/pki exists"),
+        ("root-dir", "/data", "would delete /data/mine"),
         ("bootstrap-file", "/var/lib/yurthub/bootstrap-hub.conf", "takes over"),
         ("v", "\0", "U+0000"),
         ("v", "\u{fffe}", "U+FFFE"),

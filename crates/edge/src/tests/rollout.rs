@@ -1,4 +1,4 @@
-use nodewise_api_yurt::{Outcome, YurtClusterSpec};
+use nodewise_api_yurt::{Left, Outcome, Report, YurtClusterSpec};
 use serde_json::{Value, json};
 
 use super::cluster::Cluster;
@@ -133,7 +133,7 @@ fn an_unreachable_node_blocks_no_other_and_can_be_given_up() {
 
     // One that goes silent under our hands is waited for, but not for ever.
     cluster.node("b").ready_since = None;
-    cluster.wait(290);
+    cluster.wait(890);
     assert_eq!(cluster.running(), ["b"]);
     cluster.wait(20);
     cluster.finish("c", Outcome::Done);
@@ -179,4 +179,37 @@ fn a_node_that_registers_anew_is_looked_at_again() {
     cluster.node("a").uid = "2".into();
     cluster.settle();
     assert_eq!(cluster.running(), ["a"]);
+}
+
+#[test]
+fn a_second_node_that_goes_silent_under_a_convertor_stops_the_rollout() {
+    let mut cluster = Cluster::new(&NODES, &all_edge(&json!({})));
+    for node in ["a", "b"] {
+        cluster.node(node).ready_since = None;
+        cluster.wait(901);
+    }
+    assert!(cluster.running() == ["a", "b"] && cluster.plan().is_halted);
+    cluster.node("a").is_abandoned = true;
+    cluster.settle();
+    assert_eq!(cluster.running(), ["b", "c"]);
+}
+
+#[test]
+fn a_node_on_which_no_convertor_can_work_stays_as_it_is_and_holds_up_no_other() {
+    let mut cluster = converted();
+    cluster.nodes.insert("windows".into(), super::ready_node(&[("kubernetes.io/os", "windows")]));
+    cluster.settle();
+    assert_eq!((cluster.state("windows").0, cluster.jobs_made), (State::Refused, 4));
+
+    delete(&mut cluster);
+    let blind = Report { outcome: Outcome::Refused, left: Left::Unseen, message: String::new() };
+    for (node, run) in
+        [("a", Run::Rejected("full".into())), ("b", Run::Reported(blind)), ("c", Run::Waiting(Some("no image".into())))]
+    {
+        cluster.set_run(node, run);
+        cluster.wait(301);
+        assert_eq!((cluster.state(node).0, cluster.label(node)), (State::Refused, Some("true")));
+    }
+    cluster.finish("d", Outcome::Done);
+    assert_eq!(cluster.records.keys().collect::<Vec<_>>(), ["a", "b", "c"]);
 }

@@ -75,7 +75,9 @@ pub fn run(has_ended: bool, pod: Option<&PodStatus>) -> Run {
         return Run::Reported(report);
     }
     let containers = || pod.init_container_statuses.iter().chain(&pod.container_statuses).flatten();
-    if has_ended || ending.is_some() || pod.phase.as_deref() == Some("Failed") {
+    if pod.phase.as_deref() == Some("Failed") && pod.reason.is_some() && containers().next().is_none() {
+        Run::Rejected(words("the kubelet did not admit the convertor's pod", [&pod.reason, &pod.message]))
+    } else if has_ended || ending.is_some() || pod.phase.as_deref() == Some("Failed") {
         let why = containers().find_map(death).unwrap_or_else(|| words("the pod ended", [&pod.reason, &pod.message]));
         Run::Lost(why)
     } else if state.is_some_and(|state| state.running.is_some()) {
@@ -133,6 +135,11 @@ mod tests {
         let reported = json!({"terminated": {"exitCode": 1, "message": json!(report).to_string()}});
         assert_eq!(run_of("containerStatuses", reported.clone()), Run::Reported(report));
         assert_eq!(run_of("initContainerStatuses", reported), Run::Waiting(None), "a hub's image cannot report");
+        let full = serde_json::from_value(json!({"phase": "Failed", "reason": "OutOfpods"})).unwrap();
+        assert_eq!(
+            run(true, Some(&full)),
+            Run::Rejected("the kubelet did not admit the convertor's pod: OutOfpods".into())
+        );
         assert_eq!(run_of("containerStatuses", json!({"running": {}})), Run::Running);
         assert_eq!(run_of("containerStatuses", json!({"waiting": {"reason": "PodInitializing"}})), Run::Waiting(None));
         assert_eq!(
