@@ -1,11 +1,7 @@
 //! Gives every node what its NodeFeatures and the rules call for.
 
-mod args;
-mod brake;
-mod config;
 mod controller;
 mod meters;
-mod objects;
 mod queue;
 mod rivals;
 mod store;
@@ -22,9 +18,8 @@ use nodewise_runtime::http::{Readiness, Routes, Server};
 use nodewise_runtime::leader::Election;
 use nodewise_runtime::metrics::Metrics;
 use nodewise_runtime::{daemon, flags, node_name};
+use nodewise_verdict::{Args, Settings};
 
-use crate::args::Args;
-use crate::config::Settings;
 use crate::controller::Controller;
 use crate::meters::Meters;
 use crate::rivals::{INSTANCE_ANNOTATION, LEASE_NAME};

@@ -7,9 +7,11 @@ mod engine;
 mod node;
 mod recover;
 
-pub use engine::{Evaluation, Fault, FeatureView, Group, Membership, Outcome, Output, RuleObject, RuleSet};
+pub use engine::{
+    Cause, Evaluation, Fault, FeatureView, Group, Membership, Met, Miss, Outcome, Output, RuleObject, RuleSet, Trace,
+};
 pub use node::{
-    Change, Edits, Inputs, Item, Kind, NodeFacts, NodeState, Owned, Policy, Refusal, Refused, Source, Tracking, Wanted,
-    merge_order,
+    Change, Claim, Claimant, Edits, Fate, Inputs, Item, Kind, NodeFacts, NodeState, Owned, Policy, Refusal, Refused,
+    Source, Tracking, Wanted, merge_order,
 };
 pub use nodewise_template::Regex;

@@ -13,14 +13,14 @@ use k8s_openapi::jiff::Timestamp;
 use kube::Client;
 use nodewise_runtime::cluster::CallError;
 use nodewise_runtime::http::Readiness;
+use nodewise_verdict::Settings;
+use nodewise_verdict::objects::ObjectName;
 use tokio::task::yield_now;
 use tokio::time::{Instant, sleep_until};
 
 use self::reporting::{Delivery, Reporting};
 use self::watches::Observation;
-use crate::config::Settings;
 use crate::meters::Meters;
-use crate::objects::ObjectName;
 use crate::queue::Queue;
 use crate::rivals::Rivals;
 use crate::view::{Task, Update, View};

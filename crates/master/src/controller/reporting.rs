@@ -7,10 +7,10 @@ use k8s_openapi::api::core::v1::{ConfigMap, Pod};
 use k8s_openapi::jiff::Timestamp;
 use kube::runtime::watcher::Event;
 use nodewise_runtime::cluster::{CallError, retry_delay};
+use nodewise_verdict::Settings;
+use nodewise_verdict::brake::{Engaged, Stored};
 use tokio::time::Instant;
 
-use crate::brake::{Engaged, Stored};
-use crate::config::Settings;
 use crate::meters::{self, Meters};
 use crate::store::{Delta, Listing};
 use crate::view::{Report, Status, View};

@@ -9,11 +9,11 @@ use kube::runtime::watcher::{Config, Event};
 use kube::{Api, Client, ResourceExt};
 use nodewise_api_nfd::names::NODE_NAME_LABEL;
 use nodewise_runtime::watch::{watch, watch_if_possible};
+use nodewise_verdict::Settings;
+use nodewise_verdict::brake::Stored;
+use nodewise_verdict::objects::{RawGroup, RawRule, SlimNode, SlimNodeFeature};
 
-use crate::brake::Stored;
-use crate::config::Settings;
-use crate::objects::{RawGroup, RawRule, SlimNode, SlimNodeFeature, SlimPod};
-use crate::rivals::{LEASE_NAME, POD_SELECTORS};
+use crate::rivals::{LEASE_NAME, POD_SELECTORS, SlimPod};
 
 /// A page is held whole while it is parsed, and a Node may have 30 kB.
 const NODES_PER_PAGE: u32 = 200;

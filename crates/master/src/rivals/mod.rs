@@ -8,22 +8,15 @@ use std::time::Duration;
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::jiff::Timestamp;
 use kube::runtime::watcher::Event;
+use nodewise_verdict::objects::ObjectName;
+pub use nodewise_verdict::rivals::{INSTANCE_ANNOTATION, LEASE_NAME, POD_SELECTORS, SlimPod};
+use nodewise_verdict::rivals::{Intent, is_held, is_live, lease_seconds, renewed};
 use tokio::time::Instant;
 
-use crate::objects::{ObjectName, SlimPod};
 use crate::store::{Delta, Listing};
-
-pub const LEASE_NAME: &str = "nfd-master.nfd.kubernetes.io";
-/// Upstream's Lease has one name for every `-instance`. Ours says which it is.
-pub const INSTANCE_ANNOTATION: &str = "nfd.node.kubernetes.io/instance";
-/// The pods of upstream's chart; of its manifests and operator; and of our chart.
-pub const POD_SELECTORS: [&str; 3] =
-    ["role=master", "app=nfd-master", "app.kubernetes.io/name=nodewise,app.kubernetes.io/component=master"];
 
 /// A rival counts for this long after its last sign, which covers the replacement of its pod.
 const LINGER: Duration = Duration::from_secs(15);
-/// A Lease that we see for the first time has only its holder's clock to say that it is fresh.
-const CLOCK_SKEW_SECONDS: i64 = 30;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Sign {
@@ -88,20 +81,7 @@ impl Rivals {
 
     /// Whether this command line is that of a master which writes what we write. None if it is no master's.
     fn competes(&self, words: &[&str]) -> Option<bool> {
-        let program = words.first()?.rsplit('/').next();
-        matches!(program, Some("nfd-master" | "nodewise-master")).then(|| {
-            let (mut instance, mut publishes) = ("", true);
-            let mut flags = words.iter().skip(1);
-            while let Some(word) = flags.next() {
-                let flag = word.trim_start_matches('-');
-                match flag.split_once('=').map_or((flag, None), |(name, value)| (name, Some(value))) {
-                    ("instance", value) => instance = value.or_else(|| flags.next().copied()).unwrap_or_default(),
-                    ("no-publish", value) => publishes = value.map(nodewise_runtime::flags::boolean) == Some(Ok(false)),
-                    _ => {}
-                }
-            }
-            publishes && instance == self.instance
-        })
+        Intent::of(words).map(|intent| intent.competes_with(&self.instance))
     }
 
     pub fn observe_lease(&mut self, event: Event<Lease>, now: Instant, clock: Timestamp) {
@@ -110,19 +90,13 @@ impl Rivals {
                 Delta::Gone(name) => drop(self.renewed.remove(&name)),
                 Delta::Put(name, _) if self.shares_lease && name.namespace == self.own_pod.namespace => {}
                 Delta::Put(name, lease) => {
-                    let instance = lease.metadata.annotations.as_ref().and_then(|all| all.get(INSTANCE_ANNOTATION));
-                    let spec = lease.spec.unwrap_or_default();
-                    let seconds = spec.lease_duration_seconds.unwrap_or_default().clamp(0, 600).unsigned_abs();
-                    let renewed = spec.renew_time.map(|time| time.0);
-                    let is_fresh = match self.renewed.insert(name.clone(), renewed) {
-                        Some(before) => before != renewed,
-                        None => renewed.is_some_and(|time| {
-                            clock.as_second() - time.as_second() < i64::from(seconds) + CLOCK_SKEW_SECONDS
-                        }),
+                    let is_sign = match self.renewed.insert(name.clone(), renewed(&lease)) {
+                        Some(before) => before != renewed(&lease) && is_held(&lease, &self.instance),
+                        None => is_live(&lease, &self.instance, clock),
                     };
-                    let is_held = spec.holder_identity.is_some_and(|holder| !holder.is_empty());
-                    if is_fresh && is_held && instance.map_or("", String::as_str) == self.instance {
-                        self.passing.insert(Sign::Lease(name), now + LINGER.max(Duration::from_secs(seconds.into())));
+                    if is_sign {
+                        let life = Duration::from_secs(lease_seconds(&lease).into());
+                        self.passing.insert(Sign::Lease(name), now + LINGER.max(life));
                     }
                 }
             }

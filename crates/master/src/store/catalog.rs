@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use kube::api::ObjectMeta;
 use kube::runtime::watcher::Event;
-use nodewise_api_nfd::{NodeFeatureGroupSpec, NodeFeatureGroupStatus, NodeFeatureRuleSpec, NodeFeatureRuleStatus};
+use nodewise_api_nfd::{NodeFeatureGroupSpec, NodeFeatureGroupStatus, NodeFeatureRuleStatus};
 use nodewise_rules::{Group, RuleObject};
+use nodewise_verdict::objects::{RawGroup, RawRule, Unparsed};
 use serde::de::DeserializeOwned;
 
 use super::{Delta, Listing};
-use crate::objects::{RawGroup, RawRule, Unparsed};
 
 /// The UID and generation of each object, by name.
 pub type Revisions = BTreeMap<String, (String, i64)>;
@@ -69,10 +69,7 @@ impl Catalog {
             changed |= match delta {
                 Delta::Gone(name) => self.rules.remove(&name).is_some(),
                 Delta::Put(name, rule) => {
-                    let compile = || match rule.spec.parse::<NodeFeatureRuleSpec>() {
-                        Ok(spec) => Arc::new(RuleObject::compile(&name, &spec.rules)),
-                        Err(error) => Arc::new(RuleObject::malformed(&name, &error.to_string())),
-                    };
+                    let compile = || Arc::new(rule.compile());
                     put(&mut self.rules, &name, &rule.metadata, rule.status.parse().unwrap_or_default(), compile)
                 }
             };

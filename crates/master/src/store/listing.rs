@@ -1,5 +1,6 @@
 //! Turns a watch's lists and events into plain changes.
 
+use std::borrow::Borrow;
 use std::collections::HashMap;
 use std::hash::Hash;
 
@@ -30,7 +31,10 @@ impl<K: Clone + Eq + Hash> Listing<K> {
         self.synced
     }
 
-    pub fn contains(&self, key: &K) -> bool {
+    pub fn contains<Q: Eq + Hash + ?Sized>(&self, key: &Q) -> bool
+    where
+        K: Borrow<Q>,
+    {
         self.seen.contains_key(key)
     }
 

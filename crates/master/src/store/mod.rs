@@ -1,13 +1,7 @@
-//! What the watches have told us of NodeFeatures and rules, kept small.
+//! What the watches have told us of rules, and which objects they have shown.
 
 mod catalog;
-mod features;
 mod listing;
-mod pool;
-mod sources;
 
 pub use self::catalog::{Catalog, Entry, Revisions, answer};
-pub use self::features::{FeatureCache, Merged, NotKept, Part};
 pub use self::listing::{Delta, Listing};
-pub use self::pool::{ByAddress, Pool};
-pub use self::sources::{Object, Shape, Sources};

@@ -1,20 +1,16 @@
 //! Works out what a node should have, and keeps count of what it has and should not.
 
-use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 use std::rc::Rc;
+use std::sync::Arc;
 
-use nodewise_api_nfd::StringMap;
-use nodewise_api_nfd::names::node_label_value;
-use nodewise_api_nfd::syntax::MAX_NAME_LENGTH;
-use nodewise_rules::{Evaluation, Inputs, Kind, NodeState, Owned, Refused, Source, Wanted};
+use nodewise_rules::{Kind, NodeState, Owned, Refused, RuleSet, Wanted};
+use nodewise_verdict::store::NotKept;
+use nodewise_verdict::{Case, Judgement};
 use tokio::time::Instant;
 
-use super::judge::Judgement;
 use super::{FIRST_REPORT_GRACE, View};
-use crate::objects::ObjectName;
-use crate::store::{NotKept, Object};
 
 const MAX_LOGGED_REFUSALS: usize = 4096;
 /// Of one node at a time. An object may ask for thousands of labels that are all refused.
@@ -24,7 +20,9 @@ impl View {
     /// Assesses one of the nodes that are due for it. Gives its key if there may be something to do.
     pub fn assess_next(&mut self, now: Instant) -> Option<String> {
         if self.revisions.is_none() {
-            self.sources.need_only(self.judge.load(&self.catalog));
+            let rules = RuleSet::new(self.catalog.rules.values().map(|entry| Arc::clone(&entry.compiled)));
+            let groups = self.catalog.groups.values().map(|entry| Rc::clone(&entry.compiled)).collect();
+            self.sources.need_only(self.judge.load(rules, groups));
             self.revisions = Some(Rc::new(self.catalog.revisions()));
             self.look_at_all();
         }
@@ -58,7 +56,7 @@ impl View {
             Rc::ptr_eq(&before.evaluation, &judgement.evaluation) && before.groups == judgement.groups
         });
         if !is_same {
-            self.meters.rule_errors.inc_by(failing(&judgement.evaluation).count() as u64);
+            self.meters.rule_errors.inc_by(judgement.evaluation.failing().count() as u64);
         }
         self.needs_survey |= !is_same || node.has_sources != has_sources || node.outputs != outputs;
         node.unreported_until = match node.judgement {
@@ -72,65 +70,19 @@ impl View {
 
     fn want(&mut self, key: &str, on_node: &NodeState) -> Result<Option<(Judgement, Wanted, bool)>, NotKept> {
         let Some(node) = self.nodes.get(key) else { return Ok(None) };
-        let (settings, policy) = (&self.settings, &self.settings.policy);
-        let objects: Vec<&Object> = self.sources.of(key).iter().filter(|object| self.accepts(object, key)).collect();
-
-        let earlier = node.judgement.as_ref().map(|judgement| &judgement.evaluation);
-        let mut judgement = self.judge.judge(&objects, earlier, &self.meters.rule_duration)?;
-        // What we remember may not account for all that the node has. A rule that starts to fail may have given the rest.
-        let must_recover = (earlier.is_none() || !node.leaving.is_empty())
-            && failing(&judgement.evaluation)
-                .any(|rule| earlier.is_none_or(|earlier| failing(earlier).all(|other| other != rule)));
-        let features = must_recover.then(|| self.judge.merge(&objects)).transpose()?;
-
-        let may_label = objects.iter().filter(|object| object.is_own_workers || !settings.deny_third_party_labels);
-        let maps: Vec<_> = may_label
-            .map(|object| {
-                (
-                    object,
-                    [&object.content.labels, &object.content.labels_request].map(|json| parse(object, json.as_deref())),
-                )
-            })
-            .collect();
-        let sources: Vec<_> = maps
-            .iter()
-            .map(|(object, [labels, labels_request])| Source {
-                namespace: &object.name.namespace,
-                name: &object.name.name,
-                labels,
-                labels_request,
-            })
-            .collect();
-
-        let (cache, not_kept) = (RefCell::new(&mut self.judge.cache), RefCell::new(None));
-        let attribute = |feature: &str, element: &str| {
-            let found = cache.borrow_mut().attribute(&objects, feature, element);
-            found.unwrap_or_else(|error| not_kept.replace(Some(error)).and(None))
+        let is_selected =
+            |namespace: &str| self.settings.namespace_selector.is_none() || self.namespaces.contains(namespace);
+        let objects = self.sources.accepted(key, |key| self.nodes.contains_key(key), is_selected);
+        let case = Case {
+            settings: &self.settings,
+            objects: &objects,
+            on_node,
+            earlier: node.judgement.as_ref().map(|judgement| &judgement.evaluation),
+            had_excess: !node.leaving.is_empty(),
+            status_of: &|name| Some(self.catalog.rules.get(name)?.shown()),
         };
-        let inputs = Inputs { sources: &sources, attribute: &attribute };
-        let recorded = |name: &str| {
-            let status = self.catalog.rules.get(name)?.shown();
-            status.outputs.as_ref().filter(|_| status.instance == policy.instance)
-        };
-        let recovered =
-            features.map(|features| self.judge.rules.recover(&features, policy, &inputs, on_node, &recorded));
-        let wanted = policy.wanted(&inputs, recovered.as_ref().unwrap_or(&judgement.evaluation));
-        if let Some(error) = not_kept.into_inner() {
-            return Err(error);
-        }
-        if let Some(recovered) = recovered {
-            judgement.evaluation = self.judge.share(&recovered);
-        }
+        let (judgement, wanted) = self.judge.want(case, &|| self.meters.rule_duration.start_timer())?;
         Ok(Some((judgement, wanted, !objects.is_empty())))
-    }
-
-    fn accepts(&self, object: &Object, key: &str) -> bool {
-        let ObjectName { namespace, name } = &object.name;
-        // The admission policy cannot work out the hash in a long node's label, so its worker could name another's.
-        let is_forged = name.len() > MAX_NAME_LENGTH
-            && namespace == self.sources.own_namespace()
-            && Some(node_label_value(name)).is_some_and(|own| own != key && self.nodes.contains_key(&*own));
-        !is_forged && (self.settings.namespace_selector.is_none() || self.namespaces.contains(namespace))
     }
 
     fn count_leaving(&mut self, key: &str, on_node: &NodeState, wanted: &NodeState, now: Instant) {
@@ -181,15 +133,4 @@ impl View {
             tracing::warn!(node = key, origin, ?kind, key = item, %reason, "refused what an object asks for");
         }
     }
-}
-
-fn failing(evaluation: &Evaluation) -> impl Iterator<Item = (&str, &str)> {
-    evaluation.outcomes.iter().filter(|each| each.error.is_some()).map(|each| (&*each.object, &*each.rule))
-}
-
-fn parse(object: &Object, json: Option<&str>) -> StringMap {
-    json.map_or_else(|| Ok(StringMap::new()), serde_json::from_str).unwrap_or_else(|error| {
-        tracing::warn!(object = %object.name, %error, "a NodeFeature's labels are malformed, and are left out");
-        StringMap::new()
-    })
 }

@@ -3,7 +3,6 @@
 //! Nodes are keyed by the value that the node-name label has for them.
 
 mod assess;
-mod judge;
 mod repairs;
 mod survey;
 mod task;
@@ -19,17 +18,17 @@ use k8s_openapi::jiff::Timestamp;
 use kube::runtime::watcher::Event;
 use nodewise_api_nfd::names::node_label_value;
 use nodewise_rules::{Item, Kind, Owned};
+use nodewise_verdict::brake::Brake;
+use nodewise_verdict::objects::{ObjectName, RawGroup, RawRule, SlimNode, SlimNodeFeature};
+use nodewise_verdict::store::{Pool, Sources};
+use nodewise_verdict::{Judge, Judgement, Settings};
 use tokio::time::Instant;
 
-use self::judge::{Judge, Judgement};
 use self::repairs::Repairs;
 pub use self::survey::{Report, Status};
 pub use self::task::{Collection, Task, Update};
-use crate::brake::Brake;
-use crate::config::Settings;
 use crate::meters::Meters;
-use crate::objects::{ObjectName, RawGroup, RawRule, SlimNode, SlimNodeFeature};
-use crate::store::{Catalog, Delta, Listing, Pool, Revisions, Sources};
+use crate::store::{Catalog, Delta, Listing, Revisions};
 
 /// After an install or a move to another namespace, the master may be up before the workers. The same goes for a
 /// worker whose object went with its pod.

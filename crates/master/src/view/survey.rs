@@ -7,10 +7,11 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use k8s_openapi::jiff::Timestamp;
 use nodewise_api_nfd::{GroupNode, NodeFeatureGroupStatus, NodeFeatureRuleStatus, OutputKeys, RuleFailure};
 use nodewise_rules::Fault;
+use nodewise_verdict::store::ByAddress;
 use tokio::time::Instant;
 
 use super::View;
-use crate::store::{ByAddress, Entry};
+use crate::store::Entry;
 
 const MAX_ERRORS: usize = 20;
 const MAX_MESSAGE_CHARACTERS: usize = 500;

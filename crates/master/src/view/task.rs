@@ -5,11 +5,11 @@ use std::hash::BuildHasher;
 use std::rc::Rc;
 
 use nodewise_rules::{Item, Kind, NodeState};
+use nodewise_verdict::brake::Verdict;
+use nodewise_verdict::objects::ObjectName;
 use tokio::time::Instant;
 
 use super::{OUTAGE_GRACE, View};
-use crate::brake::Verdict;
-use crate::objects::ObjectName;
 use crate::store::Revisions;
 
 #[derive(Debug, PartialEq, Eq)]

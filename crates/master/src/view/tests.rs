@@ -2,7 +2,6 @@ use nodewise_runtime::metrics::Metrics;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::config::tests::settings;
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -56,9 +55,15 @@ fn listed<T>(objects: Vec<T>) -> impl Iterator<Item = Event<T>> {
     [Event::Init].into_iter().chain(objects.into_iter().map(Event::InitApply)).chain([Event::InitDone])
 }
 
+fn settings(config: &str, flags: &[&str]) -> Settings {
+    Settings::parse(&nodewise_runtime::flags::try_parse_go_style(["master"].iter().chain(flags)).unwrap(), config)
+        .unwrap()
+        .value
+}
+
 fn unsynced(config: &str) -> View {
     let meters = Meters::new(&Metrics::new("build").unwrap()).unwrap();
-    View::new(Rc::new(settings(config, &[]).unwrap()), "own".to_owned(), meters)
+    View::new(Rc::new(settings(config, &[])), "own".to_owned(), meters)
 }
 
 fn sync(
@@ -221,7 +226,7 @@ fn malformed_objects_cost_only_themselves() {
 #[test]
 fn a_feature_that_was_not_kept_is_listed_again_and_never_taken_for_absent() {
     let (mut view, now) = (unsynced(""), Instant::now());
-    view.sources.keep_no_spares();
+    view.sources.limit_spares(0);
     let mut view = sync(view, vec![node("n", &["a"])], vec![with_speed("n")], vec![], now);
     view.observe_rule(Event::Apply(rule("a", 1, "10")));
     assert_eq!((removals(&mut view, now), view.needs_new_list(), view.can_survey()), (None, true, false));
@@ -301,7 +306,7 @@ fn another_instances_status_is_neither_overwritten_nor_believed() {
     let ready = json!({"type": "Ready", "observedGeneration": 1, "lastTransitionTime": "2020-01-01T00:00:00Z"});
     let (status, now) = (json!({"conditions": [ready], "outputs": {}}), Instant::now());
     let meters = Meters::new(&Metrics::new("build").unwrap()).unwrap();
-    let view = View::new(Rc::new(settings("", &["--instance=b"]).unwrap()), "own".to_owned(), meters);
+    let view = View::new(Rc::new(settings("", &["--instance=b"])), "own".to_owned(), meters);
     let mut tracked = node("n", &["a"]);
     tracked.metadata.annotations =
         Some([("b.nfd.node.kubernetes.io/feature-labels".to_owned(), "x.io/a".to_owned())].into());
@@ -312,7 +317,7 @@ fn another_instances_status_is_neither_overwritten_nor_believed() {
 #[test]
 fn no_list_is_asked_for_what_only_a_deleted_object_had() {
     let (mut view, now) = (unsynced(""), Instant::now());
-    view.sources.keep_no_spares();
+    view.sources.limit_spares(0);
     let mut view = sync(view, vec![node("n", &[])], vec![with_speed("n")], vec![], now);
     view.observe_source(Event::Delete(with_speed("n")), now);
     view.observe_rule(Event::Apply(rule("a", 1, "10")));

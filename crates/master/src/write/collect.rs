@@ -3,9 +3,9 @@
 use kube::api::{DeleteParams, Preconditions};
 use kube::{Api, Client};
 use nodewise_runtime::cluster::{CallError, call, call_if_found};
+use nodewise_verdict::objects::{SlimNode, SlimNodeFeature};
 
 use crate::meters::Meters;
-use crate::objects::{SlimNode, SlimNodeFeature};
 use crate::view::Collection;
 
 pub async fn collect(client: &Client, task: &Collection, meters: &Meters) -> Result<(), CallError> {

@@ -8,10 +8,10 @@ use nodewise_api_nfd::NodeFeatureRule;
 use nodewise_api_nfd::names::{NODE_NAME_LABEL, node_label_value};
 use nodewise_rules::{Change, Edits, Policy};
 use nodewise_runtime::cluster::{CallError, call, call_if_found};
+use nodewise_verdict::objects::{ObjectName, SlimNode, SlimNodeFeature};
 use serde_json::{Map, Value, json};
 
 use super::patch_params;
-use crate::objects::{ObjectName, SlimNode, SlimNodeFeature};
 use crate::store::Revisions;
 use crate::view::Update;
 

@@ -6,10 +6,10 @@ use kube::api::ListParams;
 use kube::{Api, Client, ResourceExt};
 use nodewise_rules::Policy;
 use nodewise_runtime::cluster::{CallError, call, call_if_found};
+use nodewise_verdict::Settings;
+use nodewise_verdict::objects::SlimNode;
 
 use super::node::apply;
-use crate::config::Settings;
-use crate::objects::SlimNode;
 
 /// Against others who write to the same node.
 const ATTEMPTS: u32 = 10;

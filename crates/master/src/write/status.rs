@@ -8,11 +8,11 @@ use kube::api::{ObjectMeta, Patch};
 use kube::{Api, Client, Resource};
 use nodewise_api_nfd::{NodeFeatureGroup, NodeFeatureRule};
 use nodewise_runtime::cluster::{CallError, call};
+use nodewise_verdict::brake::{Record, Stored};
+use nodewise_verdict::objects::{RawGroup, RawRule, Unparsed};
 use serde_json::{Value, json};
 
 use super::{MANAGER, patch_params, post_params};
-use crate::brake::{Record, Stored};
-use crate::objects::{RawGroup, RawRule, Unparsed};
 use crate::view::{Report, Status};
 
 /// The API allows 1 kB.

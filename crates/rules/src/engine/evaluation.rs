@@ -75,6 +75,11 @@ impl Evaluation {
         self.outcomes.iter().any(|outcome| outcome.error.is_some())
     }
 
+    /// The object and the name of each rule that failed.
+    pub fn failing(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.outcomes.iter().filter(|each| each.error.is_some()).map(|each| (&*each.object, &*each.rule))
+    }
+
     /// An element of `rule.matched`, after the last rule.
     pub fn matched(&self, element: &str) -> Option<&str> {
         let mut latest_first = self.outcomes.iter().rev();

@@ -11,6 +11,7 @@ mod rule;
 mod set;
 mod templates;
 mod term;
+mod trace;
 mod view;
 
 pub use evaluation::{Evaluation, Outcome, Output};
@@ -20,6 +21,7 @@ pub use object::{Fault, RuleObject};
 pub(crate) use rule::CompiledRule;
 pub(crate) use set::Repeats;
 pub use set::RuleSet;
+pub use trace::{Cause, Met, Miss, Trace};
 pub use view::FeatureView;
 
 /// Why a rule fails. Thousands of nodes may share one.

@@ -53,6 +53,11 @@ impl RuleObject {
         &self.name
     }
 
+    /// Whether it fails as a whole, and none of its rules runs.
+    pub fn is_malformed(&self) -> bool {
+        self.rules.iter().any(CompiledRule::is_malformed)
+    }
+
     /// All that is wrong whatever the node.
     pub fn faults(&self) -> &[Fault] {
         &self.faults

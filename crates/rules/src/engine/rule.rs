@@ -18,8 +18,8 @@ pub(crate) struct CompiledRule {
     pub fixed: Arc<Output>,
     /// Set on the one rule that stands for an object which could not be read.
     malformed: Option<Error>,
-    any: Vec<Vec<CompiledTerm>>,
-    all: Vec<CompiledTerm>,
+    pub(super) any: Vec<Vec<CompiledTerm>>,
+    pub(super) all: Vec<CompiledTerm>,
     templates: Templates,
 }
 

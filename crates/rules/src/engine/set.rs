@@ -17,7 +17,7 @@ pub struct RuleSet {
     features: BTreeSet<String>,
 }
 
-type RuleResult = Result<Option<Arc<Output>>, Error>;
+pub(super) type RuleResult = Result<Option<Arc<Output>>, Error>;
 
 /// For evaluations of one set on the same features. An object that does not read `rule.matched` runs only in the first.
 #[derive(Default)]
@@ -49,7 +49,7 @@ impl RuleSet {
 
     /// Runs every rule. One that fails gives what it gave in `earlier`, to the node and to the rules after it.
     pub fn evaluate(&self, view: &dyn FeatureView, earlier: Option<&Evaluation>) -> Evaluation {
-        self.run(view, earlier, None)
+        self.run(view, earlier, None, unobserved)
     }
 
     /// As [`evaluate`](Self::evaluate), and with the same result.
@@ -60,14 +60,16 @@ impl RuleSet {
         repeats: &mut Repeats,
     ) -> Evaluation {
         repeats.steps = 0;
-        self.run(view, earlier, Some(repeats))
+        self.run(view, earlier, Some(repeats), unobserved)
     }
 
-    fn run(
+    /// `observe` is shown each rule by its object and position, with the features that it saw and its result.
+    pub(super) fn run(
         &self,
         view: &dyn FeatureView,
         earlier: Option<&Evaluation>,
         mut repeats: Option<&mut Repeats>,
+        mut observe: impl FnMut(&RuleObject, usize, &dyn FeatureView, &RuleResult),
     ) -> Evaluation {
         let is_matched_read = self.features.contains(MATCHED_FEATURE);
         let (mut scope, mut evaluation) = (Scope::new(view), Evaluation::default());
@@ -82,6 +84,7 @@ impl RuleSet {
                     Some(settled) => settled.entry((position, index)).or_insert_with(run).clone(),
                     None => run(),
                 };
+                observe(object, index, &scope, &result);
                 let counts_as_run = match result {
                     Ok(output) => {
                         let outcome = output.map(|output| object.outcome(rule, object.place(index), output));
@@ -111,6 +114,8 @@ impl RuleSet {
         evaluation
     }
 }
+
+fn unobserved(_: &RuleObject, _: usize, _: &dyn FeatureView, _: &RuleResult) {}
 
 impl RuleObject {
     pub(crate) fn outcome(&self, rule: &CompiledRule, place: Place, output: Arc<Output>) -> Outcome {

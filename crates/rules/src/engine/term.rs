@@ -49,10 +49,19 @@ impl<'a> Entries<'a> {
 }
 
 #[derive(Clone, Copy)]
-struct Feature<'a> {
-    flags: Option<&'a FlagSet>,
-    attributes: Option<&'a AttributeSet>,
-    instances: &'a [Instance],
+pub(super) struct Feature<'a> {
+    pub flags: Option<&'a FlagSet>,
+    pub attributes: Option<&'a AttributeSet>,
+    pub instances: &'a [Instance],
+}
+
+impl<'a> Feature<'a> {
+    /// Nothing if the node has it in no shape.
+    pub fn find(view: &'a dyn FeatureView, name: &str) -> Option<Self> {
+        let (flags, attributes, instances) = (view.flags(name), view.attributes(name), view.instances(name));
+        let exists = flags.is_some() || attributes.is_some() || instances.is_some();
+        exists.then(|| Self { flags, attributes, instances: instances.map_or(&[], |set| &set.elements) })
+    }
 }
 
 #[derive(Debug)]
@@ -61,8 +70,8 @@ pub(super) struct CompiledTerm {
     pub feature: String,
     /// The two keys under which templates find the entries, in the case written.
     pub path: (String, String),
-    expressions: Option<Vec<(String, CompiledExpression)>>,
-    name: Option<CompiledExpression>,
+    pub expressions: Option<Vec<(String, CompiledExpression)>>,
+    pub name: Option<CompiledExpression>,
 }
 
 impl CompiledTerm {
@@ -103,12 +112,7 @@ impl CompiledTerm {
         meter: &Meter,
     ) -> Result<bool, Error> {
         work(meter, TERM_STEPS + 8 * self.feature.len())?;
-        let (flags, attributes) = (view.flags(&self.feature), view.attributes(&self.feature));
-        let instances = view.instances(&self.feature);
-        if flags.is_none() && attributes.is_none() && instances.is_none() {
-            return Ok(false);
-        }
-        let feature = Feature { flags, attributes, instances: instances.map_or(&[], |set| &set.elements) };
+        let Some(feature) = Feature::find(view, &self.feature) else { return Ok(false) };
         if let Some(expressions) = &self.expressions {
             let by_elements = match_elements(expressions, feature, entries, meter)?;
             let by_instances = match_instances(feature, entries, meter, |attributes| {
@@ -138,7 +142,7 @@ fn all(results: impl Iterator<Item = Result<bool, Error>>) -> Result<bool, Error
 }
 
 /// Flags and attributes count as one set: a name may be in either, and is absent only if it is in neither.
-fn match_elements<'a>(
+pub(super) fn match_elements<'a>(
     expressions: &'a [(String, CompiledExpression)],
     feature: Feature<'a>,
     entries: &mut Entries<'a>,
@@ -193,7 +197,7 @@ fn match_instances<'a>(
     Ok(holds)
 }
 
-fn match_names<'a>(
+pub(super) fn match_names<'a>(
     expression: &CompiledExpression,
     feature: Feature<'a>,
     entries: &mut Entries<'a>,

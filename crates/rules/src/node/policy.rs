@@ -108,7 +108,7 @@ pub enum Refusal {
 
 impl Policy {
     /// The key as it stands on a node.
-    pub(crate) fn full_key(&self, key: &str) -> String {
+    pub fn full_key(&self, key: &str) -> String {
         if self.auto_prefix && !key.contains('/') { prefixed(key) } else { key.to_owned() }
     }
 

@@ -7,8 +7,9 @@ use nodewise_api_nfd::names::MATCHED_FEATURE;
 use nodewise_api_nfd::syntax::canonical_time;
 use nodewise_api_nfd::{OutputKeys, StringMap, Taint};
 
+use super::claim::{Record, Unrecorded, Witness};
 use super::state::set_taint;
-use super::{Kind, NodeState, Policy, Refusal};
+use super::{Claim, Claimant, Fate, Item, Kind, NodeState, Policy, Refusal};
 use crate::{Evaluation, Output};
 
 /// Every key is listed in an annotation, and all of a node's annotations, others' too, must fit in 256 KiB.
@@ -77,19 +78,33 @@ pub struct Wanted {
 impl Policy {
     /// Merges the NodeFeatures' labels and then the rules' output. The last to set a key wins.
     pub fn wanted(&self, inputs: &Inputs<'_>, evaluation: &Evaluation) -> Wanted {
-        let mut merge = Merge { policy: self, inputs, evaluation, wanted: Wanted::default(), bytes: 0 };
+        self.merge(inputs, evaluation, &mut Unrecorded)
+    }
+
+    /// Every request that [`wanted`](Self::wanted) weighs, in its order.
+    pub fn claims(&self, inputs: &Inputs<'_>, evaluation: &Evaluation) -> Vec<Claim> {
+        let mut record = Record::default();
+        self.merge(inputs, evaluation, &mut record);
+        record.claims
+    }
+
+    fn merge(&self, inputs: &Inputs<'_>, evaluation: &Evaluation, witness: &mut impl Witness) -> Wanted {
+        let mut merge = Merge { policy: self, inputs, evaluation, witness, wanted: Wanted::default(), bytes: 0 };
         for source in inputs.sources {
             let origin = || format!("NodeFeature {}/{}", source.namespace, source.name);
             let mut asker = Asker { origin: &origin, node_limit: MAX_SOURCE_BYTES, bytes: 0, keys: None };
+            merge.witness.turn_to(|| Claimant::Source(source.namespace.to_owned(), source.name.to_owned()));
             merge.add_map(Kind::Label, source.labels_request, &mut asker);
             merge.add_map(Kind::Label, source.labels, &mut asker);
         }
+        let mut positions = 0..;
         for outcomes in evaluation.outcomes.chunk_by(|one, other| one.object == other.object) {
             let Some(object) = outcomes.first().map(|outcome| &outcome.object) else { continue };
             let origin = || format!("NodeFeatureRule {object}");
             let keys = Some(OutputKeys::default());
             let mut asker = Asker { origin: &origin, node_limit: MAX_NODE_BYTES, bytes: 0, keys };
-            for outcome in outcomes {
+            for (outcome, position) in outcomes.iter().zip(&mut positions) {
+                merge.witness.turn_to(|| Claimant::Outcome(position));
                 merge.add_output(&outcome.output, &mut asker);
             }
             merge.wanted.by_rule_object.extend(asker.keys.map(|keys| (object.clone(), keys)));
@@ -125,7 +140,8 @@ impl Asker<'_> {
     }
 }
 
-struct Merge<'a> {
+struct Merge<'a, W> {
+    witness: &'a mut W,
     policy: &'a Policy,
     inputs: &'a Inputs<'a>,
     evaluation: &'a Evaluation,
@@ -134,13 +150,21 @@ struct Merge<'a> {
     bytes: usize,
 }
 
-impl Merge<'_> {
+impl<W: Witness> Merge<'_, W> {
     fn add_output(&mut self, output: &Output, asker: &mut Asker<'_>) {
         self.add_map(Kind::Label, &output.labels, asker);
         self.add_map(Kind::Annotation, &output.annotations, asker);
         self.add_map(Kind::Resource, &output.extended_resources, asker);
-        for taint in output.taints.iter().filter(|_| self.policy.allows(Kind::Taint)) {
-            match self.admit_taint(taint, asker) {
+        for taint in &output.taints {
+            let item = || Item { kind: Kind::Taint, key: taint.id() };
+            if !self.policy.allows(Kind::Taint) {
+                self.witness.note(&taint.value, || (item(), Fate::TurnedOff));
+                continue;
+            }
+            let admitted = self.admit_taint(taint, asker);
+            let fate = || admitted.map_or_else(Fate::Refused, |()| Fate::Granted(taint.value.clone()));
+            self.witness.note(&taint.value, || (item(), fate()));
+            match admitted {
                 Ok(()) => {
                     let time_added = taint.time_added.as_deref().and_then(canonical_time);
                     set_taint(&mut self.wanted.state.taints, Taint { time_added, ..taint.clone() });
@@ -153,13 +177,19 @@ impl Merge<'_> {
 
     fn add_map(&mut self, kind: Kind, map: &StringMap, asker: &mut Asker<'_>) {
         if !self.policy.allows(kind) {
+            for (key, value) in map {
+                self.witness.note(value, || (Item { kind, key: self.policy.full_key(key) }, Fate::TurnedOff));
+            }
             return;
         }
         // Where a map has a key both with and without the prefix, the one with it wins.
         let with_prefix = |wanted| map.iter().filter(move |(key, _)| key.contains('/') == wanted);
         for (key, value) in with_prefix(false).chain(with_prefix(true)) {
             let key = self.policy.full_key(key);
-            match self.admit(kind, &key, value, asker) {
+            let admitted = self.admit(kind, &key, value, asker);
+            let fate = || admitted.clone().map_or_else(Fate::Refused, Fate::Granted);
+            self.witness.note(value, || (Item { kind, key: key.clone() }, fate()));
+            match admitted {
                 Ok(value) => {
                     asker.keys(kind).map(|keys| keys.insert(key.clone()));
                     self.wanted.state.map_mut(kind).map(|map| map.insert(key, value));

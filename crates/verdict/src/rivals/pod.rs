@@ -4,11 +4,13 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::api::ObjectMeta;
 use serde::Deserialize;
 
-use super::slim_metadata;
+use crate::objects::slim_metadata;
 
+/// A pod that may run a master.
 #[derive(Clone, Debug, Deserialize, kube::Resource)]
 #[resource(inherit = Pod)]
 pub struct SlimPod {
+    /// Without the fields that each writer manages.
     #[serde(deserialize_with = "slim_metadata")]
     pub metadata: ObjectMeta,
     #[serde(default)]

@@ -11,8 +11,9 @@ use nodewise_runtime::nfd::NfdArgs;
 
 /// Gives every node the labels, annotations, taints and resources that its features and the rules call for
 #[derive(Debug, clap::Parser)]
-#[command(version)]
+#[command(name = "nodewise-master", version)]
 #[command(after_help = "The workers' namespace is $KUBERNETES_NAMESPACE, else the context's or the pod's.")]
+#[expect(missing_docs, reason = "clap would show a comment on a flattened field in the help")]
 pub struct Args {
     /// The config file, which may be missing. Flags override it
     #[arg(long, value_name = "FILE", default_value = "/etc/kubernetes/node-feature-discovery/nfd-master.conf")]

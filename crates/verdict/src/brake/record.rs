@@ -16,6 +16,13 @@ const MAX_LABELS: usize = 1000;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Record(BTreeMap<String, Entry>);
 
+impl Record {
+    /// Each label that is held, with the number of nodes that are to lose it.
+    pub fn held(&self) -> impl Iterator<Item = (&str, u32)> {
+        self.0.iter().filter(|(_, entry)| entry.state == State::Held).map(|(label, entry)| (&**label, entry.waiting))
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 struct Entry {
@@ -26,19 +33,31 @@ struct Entry {
     waiting: u32,
 }
 
+impl Record {
+    /// Whether a label's removal is held.
+    pub fn holds(&self, label: &str) -> bool {
+        self.0.get(label).is_some_and(|entry| entry.state == State::Held)
+    }
+}
+
 /// The ConfigMap, as the cluster has it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Stored {
     /// None if there is no ConfigMap.
     pub version: Option<String>,
+    /// What the brake remembers.
     pub record: Record,
+    /// The labels that someone asks to release.
     pub release: Option<String>,
 }
 
 impl Stored {
+    /// The key of the record in the ConfigMap.
     pub const DATA_KEY: &str = "labels.json";
+    /// The annotation that releases labels.
     pub const RELEASE_ANNOTATION: &str = "release";
 
+    /// The ConfigMap's name, for a master's `-instance`.
     pub fn name(instance: &str) -> String {
         let suffix = instance.to_lowercase().replace(['_', '.'], "-");
         if suffix.is_empty() { "nodewise-brake".to_owned() } else { format!("nodewise-brake-{suffix}") }
@@ -61,6 +80,7 @@ impl From<ConfigMap> for Stored {
 }
 
 impl Brake {
+    /// What is to be stored.
     pub fn record(&self) -> Record {
         let count = |nodes: usize| u32::try_from(nodes).unwrap_or(u32::MAX);
         let entries = self.labels.iter().map(|(label, entry)| {

@@ -56,6 +56,7 @@ pub struct Part {
     json: ByAddress<str>,
 }
 
+/// The features of all of a node's objects.
 #[derive(Default)]
 pub struct Merged {
     flags: HashMap<Rc<str>, Rc<FlagSet>>,
@@ -65,7 +66,7 @@ pub struct Merged {
 
 impl Merged {
     /// What the objects say of the named features. Nodes with equal parts have equal features.
-    pub fn parts(objects: &[&Object], names: &BTreeSet<String>) -> Result<Vec<Part>, NotKept> {
+    pub(crate) fn parts(objects: &[&Object], names: &BTreeSet<String>) -> Result<Vec<Part>, NotKept> {
         let mut parts = Vec::new();
         for (place, object) in objects.iter().enumerate() {
             for feature in object.content.features.iter().filter(|feature| names.contains(&*feature.name)) {
@@ -86,7 +87,7 @@ impl Merged {
     }
 
     /// Flags are united, attributes overwrite each other, and instances are appended.
-    pub fn new(parts: &[Part], cache: &mut FeatureCache) -> Self {
+    pub(crate) fn new(parts: &[Part], cache: &mut FeatureCache) -> Self {
         fn add<T: Clone>(sets: &mut HashMap<Rc<str>, Rc<T>>, name: &Rc<str>, set: Rc<T>, join: fn(&mut T, T)) {
             match sets.get_mut(name) {
                 Some(earlier) => join(Rc::make_mut(earlier), Rc::unwrap_or_clone(set)),

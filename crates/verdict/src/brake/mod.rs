@@ -21,6 +21,7 @@ const MEMORY: Duration = Duration::from_hours(1);
 /// A burst of events is counted to its end before any node loses the label.
 const SETTLE: Duration = Duration::from_secs(1);
 
+/// How many nodes may lose a label unasked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(default)]
 pub struct Limits {
@@ -42,19 +43,27 @@ impl Limits {
     }
 }
 
+/// Where the removal of one label stands.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum State {
+    /// No node loses it.
     Held,
+    /// Someone has let it through.
     Released,
+    /// It is within the limits so far.
     #[default]
     Counting,
 }
 
+/// Whether a node may lose a label.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
+    /// It may.
     Go,
+    /// That is not known until then.
     AskAgain(Instant),
+    /// Not until someone releases it.
     Held,
 }
 
@@ -86,10 +95,13 @@ impl Label {
 /// A label that has just come to be held.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Engaged {
+    /// Its full key.
     pub label: String,
+    /// The nodes that are to lose it.
     pub waiting: usize,
 }
 
+/// The count of each label that is leaving nodes.
 pub struct Brake {
     limits: Limits,
     labels: BTreeMap<String, Label>,
@@ -97,6 +109,7 @@ pub struct Brake {
 }
 
 impl Brake {
+    /// One that remembers nothing yet.
     pub fn new(limits: Limits) -> Self {
         Self { limits, labels: BTreeMap::new(), engaged: Vec::new() }
     }
@@ -137,6 +150,7 @@ impl Brake {
         }
     }
 
+    /// Engages the brake if the limits are passed.
     pub fn verdict(&mut self, label: &str, all_nodes: usize, now: Instant) -> Verdict {
         let limits = self.limits;
         let Some(entry) = self.labels.get_mut(label) else { return Verdict::Go };
@@ -195,10 +209,12 @@ impl Brake {
         let_go
     }
 
+    /// The labels that have come to be held since the last call.
     pub fn take_engaged(&mut self) -> Vec<Engaged> {
         std::mem::take(&mut self.engaged)
     }
 
+    /// How many labels are held.
     pub fn held(&self) -> usize {
         self.labels.values().filter(|entry| entry.state == State::Held).count()
     }

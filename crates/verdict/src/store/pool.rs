@@ -7,6 +7,7 @@ use std::rc::Rc;
 const OVERHEAD_BYTES: usize = 48;
 const MIN_SWEEP_BYTES: usize = 256 * 1024;
 
+/// Values that are shared while anything uses them.
 pub struct Pool<T: ?Sized> {
     values: foldhash::HashSet<Rc<T>>,
     bytes: usize,
@@ -21,14 +22,17 @@ impl<T: ?Sized> Default for Pool<T> {
 }
 
 impl<T: ?Sized + Eq + Hash> Pool<T> {
+    /// About what they take.
     pub fn bytes(&self) -> usize {
         self.bytes
     }
 
+    /// The shared copy, if there is one.
     pub fn get(&self, value: &T) -> Option<Rc<T>> {
         self.values.get(value).cloned()
     }
 
+    /// The shared copy, which `copy` makes if there is none.
     pub fn share_with(&mut self, value: &T, copy: impl FnOnce(&T) -> Rc<T>) -> Rc<T> {
         if let Some(shared) = self.get(value) {
             return shared;
@@ -42,6 +46,7 @@ impl<T: ?Sized + Eq + Hash> Pool<T> {
         shared
     }
 
+    /// Drops the values that nothing else uses.
     pub fn sweep(&mut self) {
         self.values.retain(|value| Rc::strong_count(value) > 1);
         self.bytes = self.values.iter().map(|value| size_of_val(&**value) + OVERHEAD_BYTES).sum();
@@ -50,6 +55,7 @@ impl<T: ?Sized + Eq + Hash> Pool<T> {
 }
 
 impl Pool<str> {
+    /// The shared copy of a text.
     pub fn share(&mut self, text: &str) -> Rc<str> {
         self.share_with(text, |text| text.into())
     }

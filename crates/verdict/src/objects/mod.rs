@@ -3,23 +3,26 @@
 
 mod node;
 mod node_feature;
-mod pod;
 mod rule;
 
 use kube::api::ObjectMeta;
 
 pub use self::node::SlimNode;
-pub use self::node_feature::{RawSpec, SlimNodeFeature};
-pub use self::pod::SlimPod;
+pub(crate) use self::node_feature::RawSpec;
+pub use self::node_feature::SlimNodeFeature;
 pub use self::rule::{RawGroup, RawRule, Unparsed};
 
+/// Which object of a kind.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ObjectName {
+    /// Empty if the kind has none.
     pub namespace: String,
+    /// Its name.
     pub name: String,
 }
 
 impl ObjectName {
+    /// A part that is missing is empty.
     pub fn of(metadata: &ObjectMeta) -> Self {
         Self {
             namespace: metadata.namespace.clone().unwrap_or_default(),
@@ -35,7 +38,7 @@ impl std::fmt::Display for ObjectName {
 }
 
 /// Metadata without the record of who wrote each field, which is as large as the object.
-fn slim_metadata<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<ObjectMeta, D::Error> {
+pub fn slim_metadata<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<ObjectMeta, D::Error> {
     use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, OwnerReference, Time};
     use nodewise_api_nfd::StringMap;
     use serde::Deserialize;

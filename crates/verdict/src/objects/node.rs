@@ -12,9 +12,11 @@ use super::slim_metadata;
 /// The name under which the API server records the writes of upstream's master.
 const UPSTREAM_MANAGER: &str = "nfd-master";
 
+/// A Node, without what no rule can change.
 #[derive(Clone, Debug, Deserialize, kube::Resource)]
 #[resource(inherit = Node)]
 pub struct SlimNode {
+    /// Without the fields that each writer manages.
     #[serde(deserialize_with = "slim_metadata")]
     pub metadata: ObjectMeta,
     #[serde(default, deserialize_with = "null_as_empty")]
@@ -39,10 +41,12 @@ struct Status {
 }
 
 impl SlimNode {
+    /// Its name.
     pub fn name(&self) -> &str {
         self.metadata.name.as_deref().unwrap_or_default()
     }
 
+    /// What it has, from us and from everyone else.
     pub fn into_facts(self) -> NodeFacts {
         NodeFacts {
             labels: self.metadata.labels.unwrap_or_default(),

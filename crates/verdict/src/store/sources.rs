@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
 use nodewise_api_nfd::names::node_label_value;
+use nodewise_api_nfd::syntax::MAX_NAME_LENGTH;
 use nodewise_rules::merge_order;
 use serde_json::value::RawValue;
 use tokio::time::Instant;
@@ -36,21 +37,27 @@ pub struct Content {
     pub features: Box<[Feature]>,
 }
 
+/// What is kept of one NodeFeature.
 #[derive(Debug)]
 pub struct Object {
+    /// Which it is.
     pub name: ObjectName,
+    /// Its UID.
     pub uid: String,
+    /// Its resource version.
     pub version: String,
-    pub content: Content,
+    pub(crate) content: Content,
     /// It comes from the worker of this installation.
     pub is_own_workers: bool,
     /// It comes from that worker, or from another installation's.
     pub is_workers: bool,
+    /// A pod or a DaemonSet owns it.
     pub is_owned_by_workload: bool,
     /// It has been deleted, and still counts until then.
     pub lingers_until: Option<Instant>,
 }
 
+/// All NodeFeatures. A node's key is the value that the node-name label has for it.
 pub struct Sources {
     own_namespace: String,
     /// In the order of merging.
@@ -64,6 +71,7 @@ pub struct Sources {
 }
 
 impl Sources {
+    /// Takes the namespace of the master and its workers.
     pub fn new(own_namespace: String) -> Self {
         Self {
             own_namespace,
@@ -76,27 +84,50 @@ impl Sources {
         }
     }
 
-    #[cfg(test)]
-    pub fn keep_no_spares(&mut self) {
-        self.spare_bytes = 0;
+    /// Sets how much may be kept of the features that are not needed.
+    pub fn limit_spares(&mut self, bytes: usize) {
+        self.spare_bytes = bytes;
     }
 
+    /// The namespace of the master and its workers.
     pub fn own_namespace(&self) -> &str {
         &self.own_namespace
     }
 
+    /// From now on, these features are kept whatever they cost.
     pub fn need_only(&mut self, features: BTreeSet<String>) {
         self.needed = features;
     }
 
+    /// Adds one to those.
     pub fn need(&mut self, feature: &str) {
         self.needed.insert(feature.to_owned());
     }
 
+    /// A node's objects, in the order of merging.
     pub fn of(&self, node: &str) -> &[Object] {
         self.by_node.get(node).map_or(&[], Vec::as_slice)
     }
 
+    /// Those of a node's objects that count. `is_node` takes a key, and `is_selected` a namespace.
+    pub fn accepted(
+        &self,
+        key: &str,
+        is_node: impl Fn(&str) -> bool,
+        is_selected: impl Fn(&str) -> bool,
+    ) -> Vec<&Object> {
+        let accepts = |object: &&Object| {
+            let ObjectName { namespace, name } = &object.name;
+            // The admission policy cannot work out the hash in a long node's label, so its worker could name another's.
+            let is_forged = name.len() > MAX_NAME_LENGTH
+                && *namespace == self.own_namespace
+                && Some(node_label_value(name)).is_some_and(|own| own != key && is_node(&own));
+            !is_forged && is_selected(namespace)
+        };
+        self.of(key).iter().filter(accepts).collect()
+    }
+
+    /// The keys of the nodes that have any.
     pub fn nodes(&self) -> impl Iterator<Item = &String> {
         self.by_node.keys()
     }
@@ -156,6 +187,7 @@ impl Sources {
         Some((node, self.by_node.get_mut(node)?.iter_mut().find(|object| object.name == *name)?))
     }
 
+    /// Forgets an object, and gives it with its node.
     pub fn remove(&mut self, name: &ObjectName) -> Option<(String, Object)> {
         let node = self.node_of.remove(name)?;
         let objects = self.by_node.get_mut(&node)?;
@@ -174,6 +206,7 @@ impl Sources {
         }
     }
 
+    /// Gives back the memory of values that nothing uses any more.
     pub fn sweep(&mut self) {
         self.features.sweep();
         self.words.sweep();

@@ -8,7 +8,7 @@ use anyhow::{Context, ensure};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::Selector;
 use nodewise_rules::{Policy, Regex};
-use nodewise_runtime::config::{NfdDuration, Parsed, read_layered};
+use nodewise_runtime::config::{Document, NfdDuration, Parsed, read_text_if_found};
 use nodewise_runtime::flags::CommaList;
 use nodewise_runtime::leader::Timing;
 use serde::Deserialize;
@@ -94,31 +94,53 @@ impl NamespaceSelector {
     }
 }
 
+/// What a master runs with.
 #[derive(Debug)]
 #[expect(clippy::struct_excessive_bools, reason = "they are independent switches")]
 pub struct Settings {
+    /// What may go on a node.
     pub policy: Policy,
+    /// Whether to write to no node.
     pub no_publish: bool,
+    /// Whether to write even while another master seems to run.
     pub ignore_rivals: bool,
+    /// Whether NodeFeatureGroups are evaluated.
     pub serves_groups: bool,
+    /// Whether only the labels of our own workers' objects count.
     pub deny_third_party_labels: bool,
+    /// The namespaces whose NodeFeatures count, if not all do.
     pub namespace_selector: Option<Selector>,
+    /// The most nodes to update at once.
     pub parallelism: usize,
+    /// NodeFeatures to list at a time, if not all.
     pub page_size: Option<u32>,
+    /// How often to look at every node anyway.
     pub resync_period: Option<Duration>,
+    /// How often to look for NodeFeatures that have no node.
     pub gc_interval: Option<Duration>,
+    /// How long something must be unwanted before it goes.
     pub removal_delay: Duration,
+    /// When the removal of a label is held.
     pub brake: Limits,
+    /// Set if replicas elect a leader.
     pub election: Option<Timing>,
+    /// Upstream's settings for logging.
     pub klog: BTreeMap<String, String>,
 }
 
 impl Settings {
+    /// Reads the config file that the flags name, which may be missing.
     pub fn load(args: &Args) -> anyhow::Result<Parsed<Self>> {
-        let Parsed { value: mut file, unknown_keys } = read_layered::<File>(&args.config, args.nfd.options())?;
-        if args.nfd.options().is_some() && args.config.is_file() {
+        Self::parse(args, &read_text_if_found(&args.config)?.unwrap_or_default())
+    }
+
+    /// Takes the text of that file.
+    pub fn parse(args: &Args, text: &str) -> anyhow::Result<Parsed<Self>> {
+        let document = Document::parse(&args.config, text)?;
+        let Parsed { value: mut file, unknown_keys } = document.decode_under::<File>(args.nfd.options())?;
+        if args.nfd.options().is_some() {
             // Upstream's -options adds to these two lists, and replaces everything else.
-            let alone = read_layered::<File>(&args.config, None)?.value;
+            let alone = document.decode::<File>()?.value;
             file.extra_label_ns.extend(alone.extra_label_ns);
             file.deny_label_ns.extend(alone.deny_label_ns);
         }
@@ -187,16 +209,13 @@ impl LeaderElection {
 }
 
 #[cfg(test)]
-pub mod tests {
+mod tests {
     use clap::Parser;
 
     use super::*;
 
-    pub fn settings(text: &str, flags: &[&str]) -> anyhow::Result<Settings> {
-        let file = tempfile::NamedTempFile::new()?;
-        std::fs::write(&file, text)?;
-        let config = format!("--config={}", file.path().display());
-        Ok(Settings::load(&Args::try_parse_from(["master", &config].iter().chain(flags))?)?.value)
+    fn settings(text: &str, flags: &[&str]) -> anyhow::Result<Settings> {
+        Ok(Settings::parse(&Args::try_parse_from(["master"].iter().chain(flags))?, text)?.value)
     }
 
     #[test]

@@ -11,9 +11,11 @@ use serde_json::value::RawValue;
 
 use super::slim_metadata;
 
+/// A NodeFeature whose spec has not been parsed.
 #[derive(Clone, Debug, Deserialize, kube::Resource)]
 #[resource(inherit = NodeFeature)]
 pub struct SlimNodeFeature {
+    /// Without the fields that each writer manages.
     #[serde(deserialize_with = "slim_metadata")]
     pub metadata: ObjectMeta,
     spec: Option<Box<RawValue>>,
@@ -21,7 +23,7 @@ pub struct SlimNodeFeature {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct RawSpec<'a> {
+pub(crate) struct RawSpec<'a> {
     #[serde(borrow, deserialize_with = "null_as_empty")]
     pub features: RawFeatures<'a>,
     #[serde(borrow)]
@@ -34,7 +36,7 @@ type RawSets<'a> = BTreeMap<Cow<'a, str>, &'a RawValue>;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct RawFeatures<'a> {
+pub(crate) struct RawFeatures<'a> {
     #[serde(borrow, deserialize_with = "null_as_empty")]
     pub flags: RawSets<'a>,
     #[serde(borrow, deserialize_with = "null_as_empty")]
@@ -44,7 +46,7 @@ pub struct RawFeatures<'a> {
 }
 
 impl SlimNodeFeature {
-    pub fn spec(&self) -> serde_json::Result<RawSpec<'_>> {
+    pub(crate) fn spec(&self) -> serde_json::Result<RawSpec<'_>> {
         self.spec.as_ref().map_or_else(|| Ok(RawSpec::default()), |spec| serde_json::from_str(spec.get()))
     }
 
