@@ -2,5 +2,7 @@
 
 #![cfg(test)]
 
+mod dryrun;
+mod features;
 mod program;
 mod validate;

@@ -2,6 +2,7 @@
 //! which has a real control plane and no release.
 
 mod brake;
+mod cli;
 mod lab;
 mod peer;
 mod rules;

@@ -1,6 +1,6 @@
 //! Upstream's master and ours are given the same rules and features, and must leave the same on every node.
 
-mod published;
+pub(super) mod published;
 mod random;
 
 use std::collections::{BTreeMap, BTreeSet};
