@@ -40,7 +40,9 @@ fn explain(malformed: &Malformed, text: &str, lines_before: usize) -> String {
     let Malformed { key, cause, line } = malformed;
     let cause = if key.is_empty() { cause.clone() } else { format!("{key}: {cause}") };
     // The parser objects on the line of the slip or, if that only began a long scalar, on a later one.
-    let slips = text.lines().zip(1..=*line).filter_map(|(text, number)| Some((number, slip(text)?)));
+    // Only for a tab after a word does it give the line before.
+    let last = line + usize::from(cause.ends_with("found a tab"));
+    let slips = text.lines().zip(1..=last).filter_map(|(text, number)| Some((number, slip(text)?)));
     match slips.last() {
         Some((number, slip)) if number == *line || !malformed.is_repeated_key() => {
             format!("{cause} (line {} {slip})", lines_before + number)

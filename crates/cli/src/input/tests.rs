@@ -96,6 +96,7 @@ fn a_slip_is_named_with_its_line() {
         ("  name: gpu", "\u{a0}\u{a0}name: gpu", 4, "no-break"),
         ("name: gpu", "name:\u{a0}gpu", 4, "no-break"),
         ("name: gpu", "name: gpu\u{200b}", 4, "invisible"),
+        ("name: gpu", "name: gpu\n\tuid: a", 4, "line 5 is indented with a tab"),
         ("name: gpu", "name: GPU", 4, "lower-case"),
         ("name: gpu", "name: {{ .Release.Name }}", 4, "helm template"),
         ("name: gpu", "name: gpu\n  name: b", 5, "given twice"),

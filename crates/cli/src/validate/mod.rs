@@ -18,6 +18,7 @@ use self::object::{KINDS, about};
 use self::report::{Finding, Report, Severity};
 use crate::cluster::Connection;
 use crate::input::{self, Fault, Manifest};
+use crate::master::{ConfigFile, USUAL_NAMESPACE};
 use crate::output::{self, Format};
 
 /// Check NodeFeatureRules and NodeFeatureGroups, with no cluster
@@ -33,6 +34,8 @@ pub struct Args {
     /// NodeFeatures whose features count as known, such as a third party's. May be repeated
     #[arg(long, value_name = "FILE", value_hint = clap::ValueHint::AnyPath)]
     features: Vec<PathBuf>,
+    #[command(flatten)]
+    config: ConfigFile,
     /// Fail on warnings too
     #[arg(long)]
     strict: bool,
@@ -43,7 +46,9 @@ pub struct Args {
 
 #[expect(clippy::unused_async, reason = "every command is called alike")]
 pub async fn run(args: Args, _: &Connection) -> anyhow::Result<ExitCode> {
-    let policy = Policy { enable_taints: true, ..Policy::default() };
+    let mut policy = args.config.alone(USUAL_NAMESPACE)?.settings.policy;
+    // Only a config can tell that taints are written in vain.
+    policy.enable_taints |= !args.config.is_given();
     let mut run =
         Run { policy, names: known_names(&args.features)?, places: BTreeMap::new(), report: Report::default() };
     for file in input::files(&args.files.paths)? {

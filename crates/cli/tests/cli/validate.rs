@@ -43,6 +43,20 @@ fn a_warning_fails_only_if_strict_and_a_third_party_can_answer_it() {
 }
 
 #[test]
+fn the_masters_config_counts() {
+    let taints = [json!({"key": "a.io/b", "effect": "NoSchedule"})];
+    let rule = json!({"name": "r", "labels": {"a.io/b": "c"}, "taints": taints});
+    assert!(findings([&rule]).is_empty());
+    let config = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&config, "denyLabelNs: [a.io]").unwrap();
+    let output = run(&["validate", "-f", "-", "--config", config.path().to_str().unwrap()], &object([rule])).output;
+    assert!(
+        ["denyLabelNs", "enableTaints", "1 error, 1 warning"].iter().all(|words| output.contains(words)),
+        "{output}"
+    );
+}
+
+#[test]
 fn a_broken_file_hides_no_other_and_no_rule_is_an_error() {
     let answer = run(&["validate", "-f", "-", "-f", "none.yaml", "-f", "tests/cli/mistakes.yaml"], "a: [");
     let starts: Vec<_> = answer.output.lines().take(3).map(|line| line.split(':').next().unwrap()).collect();
