@@ -9,6 +9,7 @@ mod definitions;
 mod exporter;
 mod internal;
 mod kepler;
+pub mod lease;
 mod power_monitor;
 mod status;
 
