@@ -18,7 +18,9 @@ pub fn render(node: &str, spec: &NodeFeatureSpec, is_wide: bool) -> String {
     let (features, labels) = if is_wide {
         let (mut features, mut labels) = (Table::of(&["FEATURE", "ELEMENT"]), Table::of(&["LABEL", "VALUE"]));
         for (name, elements) in &elements {
-            elements.iter().for_each(|element| features.add([name, element.as_str()]));
+            for element in elements {
+                features.add([name, element.as_str()]);
+            }
             if elements.is_empty() {
                 features.add([name, "<none>"]);
             }

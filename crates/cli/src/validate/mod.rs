@@ -106,6 +106,8 @@ impl Run {
         let (rules, findings) = object::check(manifest, list, &self.policy, &self.names);
         self.report.objects += 1;
         self.report.rules += rules;
-        findings.into_iter().for_each(|finding| self.report.add(finding));
+        for finding in findings {
+            self.report.add(finding);
+        }
     }
 }
