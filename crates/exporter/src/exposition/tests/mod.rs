@@ -2,6 +2,7 @@
 
 mod current;
 mod legacy;
+mod reference;
 mod totals;
 
 use std::sync::Mutex;
