@@ -28,7 +28,7 @@ fn a_picture_has_bars_history_and_the_missing_node() {
     let blocks = |line: &String| line.matches('█').count();
     assert!(blocks(&lines[3]) >= 8 && blocks(&lines[4]) == blocks(&lines[3]) / 2, "{lines:#?}");
     assert!(lines[4].contains("~45.0 W") && lines[4].contains(" ▁▃▇ "), "{lines:#?}");
-    assert_eq!(lines[22], "left out c: no exporter runs there");
+    assert_eq!(lines[21], "left out c: no exporter runs there");
     assert!(picture(&cluster, &history, (79, 6))[3].starts_with("… 3 more"));
 }
 
