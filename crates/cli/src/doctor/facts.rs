@@ -7,6 +7,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use k8s_openapi::jiff::Timestamp;
 use nodewise_api_kepler::Condition;
 use nodewise_api_yurt::YurtCluster;
+use nodewise_rules::Policy;
 use nodewise_verdict::brake::Stored;
 use nodewise_verdict::objects::{ObjectName, RawRule};
 use nodewise_verdict::rivals::SlimPod;
@@ -60,6 +61,8 @@ pub struct Facts {
     /// The NodeFeatures that a worker made. Each has the name of its node.
     pub published: Read<BTreeSet<ObjectName>>,
     pub rules: Read<Vec<RawRule>>,
+    /// What our master allows, if there is one.
+    pub policy: Read<Option<Policy>>,
     pub brakes: Read<Vec<(ObjectName, Stored)>>,
     /// The pods that are labelled like a master or like upstream's worker.
     pub suspects: Read<Vec<SlimPod>>,

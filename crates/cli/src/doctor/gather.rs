@@ -14,6 +14,7 @@ use nodewise_api_kepler::{Kepler, KeplerStatus, PowerMonitor};
 use nodewise_api_nfd::NodeFeature;
 use nodewise_api_nfd::names::WORKER_VERSION_ANNOTATION;
 use nodewise_api_yurt::names::{COMPONENT_LABEL, CONVERTED_LABEL, NODE_ANNOTATION, RECORD_COMPONENT};
+use nodewise_rules::Policy;
 use nodewise_runtime::cluster::{CallError, call, call_if_found};
 use nodewise_verdict::brake::Stored;
 use nodewise_verdict::objects::{ObjectName, SlimNode};
@@ -25,6 +26,7 @@ use super::facts::{Answer, Facts, Nodes, PowerResource, Read, Unread};
 use super::workloads::{Component, Member, Workload};
 use crate::cluster;
 use crate::exporters::{self, Access, Scraper};
+use crate::master::ConfigFile;
 
 /// What the chart makes, and what the operator makes.
 const COMPONENTS: [&str; 2] = [
@@ -56,6 +58,7 @@ pub async fn facts(client: &Client, scraper: &Scraper, access: &Access) -> Facts
         answers(client, scraper, access),
         pick(client, all(), of_worker),
     );
+    let policy = policy(client, &workloads).await;
     // The Leases come after the exporters, which may take minutes, so that they are as fresh as the time.
     let now = Timestamp::now();
     let (rules, suspects, master_leases, operator_leases, yurt_clusters, converted) = tokio::join!(
@@ -77,6 +80,7 @@ pub async fn facts(client: &Client, scraper: &Scraper, access: &Access) -> Facts
         answers,
         published: published.map(FromIterator::from_iter),
         rules,
+        policy,
         brakes,
         suspects,
         master_leases,
@@ -95,8 +99,9 @@ fn labelled(selectors: &[&str]) -> Vec<ListParams> {
 }
 
 fn unread(error: &anyhow::Error, right: &str) -> Unread {
-    let is_forbidden = error.downcast_ref().is_some_and(CallError::is_forbidden);
-    Unread { cause: format!("{error:#}"), right: right.to_owned(), is_forbidden }
+    let cause = format!("{error:#}");
+    let is_forbidden = error.downcast_ref().is_some_and(CallError::is_forbidden) || cause.contains(" is forbidden: ");
+    Unread { cause, right: right.to_owned(), is_forbidden }
 }
 
 /// What `digest` keeps of each object that a query finds, in any namespace. A kind that is not served has none.
@@ -146,6 +151,19 @@ async fn workloads_and_brakes(client: &Client) -> (Read<Vec<Workload>>, Read<Vec
     };
     let brakes = brakes.await;
     (workloads, brakes)
+}
+
+async fn policy(client: &Client, workloads: &Read<Vec<Workload>>) -> Read<Option<Policy>> {
+    let master = workloads.as_ref()?.iter().find(|workload| workload.component == Component::Master);
+    let Some(Workload { namespace, .. }) = master else { return Ok(None) };
+    match ConfigFile::default().in_cluster(client, Some(namespace)).await {
+        Ok(installed) => Ok(Some(installed.settings.policy)),
+        Err(error) => Err(Unread {
+            // The outer message advises flags that this command lacks.
+            cause: format!("cannot read the master's settings: {}", error.root_cause()),
+            ..unread(&error, &format!("get the master's ConfigMap in {namespace}"))
+        }),
+    }
 }
 
 async fn power(client: &Client) -> Read<Vec<PowerResource>> {

@@ -144,13 +144,19 @@ impl Member {
     }
 }
 
+/// The last line that tells of an error, or else the last of all.
+fn last_words(log: &str) -> Option<&str> {
+    let mut lines = log.trim_end().lines();
+    lines.clone().rfind(|line| line.to_lowercase().contains("error")).or_else(|| lines.next_back())
+}
+
 /// A crash loop shows now as a container that waits, and now as one that has ended.
 fn trouble(container: &ContainerStatus) -> Option<Trouble> {
     let state = container.state.as_ref()?;
     let reason = state.waiting.as_ref().and_then(|waiting| waiting.reason.as_deref());
     let earlier = container.last_state.as_ref().filter(|_| reason == Some("CrashLoopBackOff"));
     if let Some(end) = earlier.unwrap_or(state).terminated.as_ref() {
-        let last_words = end.message.as_deref().and_then(|log| log.trim_end().lines().next_back());
+        let last_words = end.message.as_deref().and_then(last_words);
         let reason = format!("crashes ({}, status {})", end.reason.as_deref().unwrap_or("Error"), end.exit_code);
         return Some(Trouble { reason, detail: shortened(last_words.unwrap_or_default()), has_crashed: true });
     }

@@ -16,6 +16,7 @@ use nodewise_rules::Policy;
 use self::names::Names;
 use self::object::{KINDS, about};
 use self::report::{Finding, Report, Severity};
+pub use self::rule::refusals;
 use crate::cluster::Connection;
 use crate::input::{self, Fault, Manifest};
 use crate::master::{ConfigFile, USUAL_NAMESPACE};

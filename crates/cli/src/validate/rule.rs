@@ -160,11 +160,16 @@ impl Checker<'_> {
     }
 }
 
-/// Why a node that matches all the rules would not get all that they give, if that is a matter of size.
-pub fn lack_of_room(policy: &Policy, rules: &[Rule]) -> Option<String> {
+/// What the master would refuse on a node that matches all the rules.
+pub fn refusals(policy: &Policy, rules: &[Rule]) -> Vec<Refused> {
     let always = |rule: &Rule| Rule { match_features: Vec::new(), match_any: Vec::new(), ..rule.clone() };
     let evaluation = evaluate(&rules.iter().map(always).collect::<Vec<_>>(), &Features::default());
-    let mut reasons = refused(policy, &evaluation).into_iter().map(|refused| refused.reason);
+    refused(policy, &evaluation)
+}
+
+/// Why a node that matches all the rules would not get all that they give, if that is a matter of size.
+pub fn lack_of_room(policy: &Policy, rules: &[Rule]) -> Option<String> {
+    let mut reasons = refusals(policy, rules).into_iter().map(|refused| refused.reason);
     reasons.find(|reason| matches!(reason, Refusal::TooMany | Refusal::NoRoom)).map(|reason| reason.to_string())
 }
 

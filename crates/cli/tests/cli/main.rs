@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod completion;
 mod dryrun;
 mod features;
 mod program;

@@ -1,3 +1,5 @@
 //! `kubectl nodewise`, on real nodes.
 
+mod doctor;
+mod features;
 pub mod top;

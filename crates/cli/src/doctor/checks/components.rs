@@ -11,6 +11,14 @@ use crate::doctor::workloads::{Component, Member, Trouble, Workload};
 const INSTALL: &str =
     "helm install nodewise charts/nodewise -n nodewise --create-namespace --set image.repository=IMAGE";
 
+/// One finding, where each component would have the same.
+pub fn none_to_check(facts: &Facts) -> Option<Finding> {
+    match &facts.workloads {
+        Ok(workloads) => workloads.is_empty().then(|| Severity::Error.finding("Nodewise is not installed", INSTALL)),
+        Err(unread) => Some(unread.finding()),
+    }
+}
+
 pub fn check(facts: &Facts, component: Component) -> Verdict {
     let workloads = facts.workloads_of(component)?;
     if workloads.is_empty() {
@@ -45,9 +53,6 @@ pub fn helm(facts: &Facts) -> Read<String> {
 
 fn absence(facts: &Facts, component: Component) -> Read<Finding> {
     let (name, helm) = (component.name(), helm(facts)?);
-    if facts.workloads.as_ref()?.is_empty() {
-        return Ok(Severity::Error.finding("it is not installed, nor is any other component", helm));
-    }
     if component == Component::Exporter {
         if let Some(resource) = facts.power.as_ref()?.first().map(|resource| &resource.name) {
             let message = format!("{resource} asks for it, but there is no DaemonSet");

@@ -4,14 +4,16 @@ use std::collections::BTreeSet;
 
 use kube::ResourceExt;
 use nodewise_api_nfd::names::READY_CONDITION;
-use nodewise_api_nfd::{NodeFeatureRuleStatus, RuleFailure};
+use nodewise_api_nfd::{NodeFeatureRuleSpec, NodeFeatureRuleStatus, RuleFailure};
+use nodewise_rules::{Policy, Refused};
 use nodewise_verdict::brake::Stored;
 use nodewise_verdict::objects::{ObjectName, RawRule};
 
-use crate::doctor::facts::Facts;
+use crate::doctor::facts::{Facts, Unread};
 use crate::doctor::report::Severity::{Error, Note, Warning};
 use crate::doctor::report::{Finding, Grouped, Verdict, count, quoted};
 use crate::doctor::workloads::{Component, Member};
+use crate::validate::refusals;
 
 pub fn features(facts: &Facts) -> Verdict {
     let workers = facts.workloads_of(Component::Worker)?;
@@ -45,11 +47,13 @@ pub fn features(facts: &Facts) -> Verdict {
 
 pub fn rules(facts: &Facts) -> Verdict {
     let (rules, has_master) = (facts.rules.as_ref()?, matches!(facts.runs(Component::Master), Ok(true)));
-    let findings = rules.iter().flat_map(|rule| of_rule(rule, has_master)).collect();
+    let policy = facts.policy.as_ref().ok().and_then(Option::as_ref);
+    let mut findings: Vec<_> = rules.iter().flat_map(|rule| of_rule(rule, policy, has_master)).collect();
+    findings.extend(facts.policy.as_ref().err().map(Unread::finding));
     Ok((format!("{}, and no errors", count(rules.len(), "NodeFeatureRule")), findings))
 }
 
-fn of_rule(object: &RawRule, has_master: bool) -> Vec<Finding> {
+fn of_rule(object: &RawRule, policy: Option<&Policy>, has_master: bool) -> Vec<Finding> {
     let (name, compiled) = (object.name_any(), object.compile());
     let status: NodeFeatureRuleStatus = object.status.parse().unwrap_or_default();
     let ready = status.conditions.iter().find(|condition| condition.type_ == READY_CONDITION);
@@ -60,6 +64,16 @@ fn of_rule(object: &RawRule, has_master: bool) -> Vec<Finding> {
         Error.finding(format!("{name}{rule}: {cause}"), &fix)
     };
     let mut findings: Vec<_> = compiled.faults().iter().map(|fault| failure(&fault.rule, &fault.message)).collect();
+    // The master counts what it refuses, but the status does not show it.
+    if let Some((policy, spec)) = policy.zip(object.spec.parse::<NodeFeatureRuleSpec>().ok()) {
+        let refused = refusals(policy, &spec.rules).into_iter();
+        findings.extend(refused.map(|Refused { key, reason, .. }| {
+            Warning.finding(
+                format!("{name}: the master refuses {key}: {reason}"),
+                format!("kubectl edit nodefeaturerule {}", quoted(&name)),
+            )
+        }));
+    }
     // A status is of no use once the rule has been edited. With upstream's CRD there is none.
     if ready.is_some_and(|ready| ready.observed_generation != object.metadata.generation) {
         let message = format!("{name}: the master has not reported on its latest spec");

@@ -33,7 +33,10 @@ pub fn server(version: &Read<Info>) -> Verdict {
 
 pub fn all(facts: &Facts) -> Vec<Check> {
     let mut checks = vec![Check::new("crds", definitions::check(facts))];
-    checks.extend(Component::ALL.map(|component| Check::new(component.name(), components::check(facts, component))));
+    match components::none_to_check(facts) {
+        Some(why) => checks.push(Check::new("components", Ok((String::new(), vec![why])))),
+        None => checks.extend(Component::ALL.map(|one| Check::new(one.name(), components::check(facts, one)))),
+    }
     checks.extend([
         Check::new("versions", components::versions(facts)),
         Check::new("power", power::resources(facts)),

@@ -47,7 +47,8 @@ fn definitions_must_hold_our_fields() {
 }
 
 fn pod(facts: &mut Facts, state: &Value) {
-    let ended = json!({"terminated": {"exitCode": 1, "reason": "Error", "message": "starting\nbad config\n"}});
+    let ended =
+        json!({"terminated": {"exitCode": 1, "reason": "Error", "message": "starting\nerror: bad config\nbye\n"}});
     let metadata = json!({"namespace": "own", "name": "p", "labels": {"app.kubernetes.io/component": "master"}});
     let status = json!({"containerStatuses": [{"state": state, "lastState": ended}]});
     let pod = parse(&json!({"metadata": metadata, "spec": {"containers": []}, "status": status}));
@@ -57,6 +58,10 @@ fn pod(facts: &mut Facts, state: &Value) {
 #[test]
 fn components_must_run() {
     assert_cases(&[
+        (
+            |facts| facts.workloads = Ok(Vec::new()),
+            &["Error components Nodewise is not installed | helm install", "Warning power no operator"],
+        ),
         (|facts| remove(facts, Component::Master), &["Note master it is turned off"]),
         (
             |facts| {
@@ -77,7 +82,9 @@ fn components_must_run() {
         (|facts| pod(facts, &json!({"running": {}})), &[]),
         (
             |facts| pod(facts, &json!({"waiting": {"reason": "CrashLoopBackOff"}})),
-            &["Error master the pod p: crashes (Error, status 1): bad config | kubectl -n own logs p --previous"],
+            &[
+                "Error master the pod p: crashes (Error, status 1): error: bad config | kubectl -n own logs p --previous",
+            ],
         ),
         (
             |facts| pod(facts, &json!({"waiting": {"reason": "ErrImagePull", "message": "denied"}})),
@@ -131,6 +138,13 @@ fn rule_errors_and_held_labels_are_found() {
     assert_cases(&[
         (|facts| rule(facts, "a", 1), &["Error rules o, rule \"r\": no such feature (on 2 nodes)"]),
         (|facts| rule(facts, "(", 1), &["Error rules o, rule \"r\": "]),
+        (
+            |facts| {
+                let rules = json!([{"name": "r", "labels": {"kubernetes.io/x": "y", "example.com/fine": "y"}}]);
+                facts.rules = Ok(vec![parse(&json!({"metadata": {"name": "o"}, "spec": {"rules": rules}}))]);
+            },
+            &["Warning rules o: the master refuses kubernetes.io/x: "],
+        ),
         (|facts| rule(facts, "a", 2), &["Warning rules o: the master has not reported"]),
         (
             |facts| {

@@ -63,6 +63,7 @@ fn healthy() -> Facts {
         answers: Ok(vec![answer("n1", PAGE)]),
         published: Ok([ObjectName { namespace: "own".to_owned(), name: "n1".to_owned() }].into()),
         rules: Ok(Vec::new()),
+        policy: Ok(Some(nodewise_rules::Policy::default())),
         brakes: Ok(Vec::new()),
         suspects: Ok(Vec::new()),
         master_leases: Ok(Vec::new()),
@@ -111,7 +112,7 @@ fn whatever_cannot_be_read_is_an_error_that_names_the_right() {
     fn deny<T>(read: &mut Result<T, Unread>) {
         *read = Err(Unread { cause: "no".to_owned(), right: "list things".to_owned(), is_forbidden: true });
     }
-    let denials: [fn(&mut Facts); 15] = [
+    let denials: [fn(&mut Facts); 16] = [
         |facts| deny(&mut facts.definitions),
         |facts| deny(&mut facts.workloads),
         |facts| deny(&mut facts.members),
@@ -124,6 +125,7 @@ fn whatever_cannot_be_read_is_an_error_that_names_the_right() {
         |facts| deny(&mut facts.answers),
         |facts| deny(&mut facts.published),
         |facts| deny(&mut facts.rules),
+        |facts| deny(&mut facts.policy),
         |facts| deny(&mut facts.brakes),
         |facts| deny(&mut facts.suspects),
         |facts| deny(&mut facts.master_leases),
