@@ -49,7 +49,7 @@ pub struct Args {
     /// Add the cost, at this price for a kWh
     #[arg(long, value_name = "PER_KWH", value_parser = rate, allow_negative_numbers = true)]
     pub(super) price: Option<f64>,
-    /// Add the emissions, at so many grams of CO₂e for a kWh
+    /// Add the emissions, at so many grams of CO2 equivalent for a kWh
     #[arg(long, value_name = "GRAMS_PER_KWH", value_parser = rate, allow_negative_numbers = true)]
     pub(super) carbon_intensity: Option<f64>,
     /// Keep asking: a live view on a terminal, or else one answer after another

@@ -166,7 +166,7 @@ impl Report {
         let mut items: Vec<_> = rows.into_iter().filter_map(|(key, row)| Some(row.finished(key?, query))).collect();
         match query.args.sort_by {
             Order::Watts => {
-                items.sort_by(|one, other| other.watts.total_cmp(&one.watts).then(other.joules.total_cmp(&one.joules)))
+                items.sort_by(|one, other| other.watts.total_cmp(&one.watts).then(other.joules.total_cmp(&one.joules)));
             }
             Order::Energy => items.sort_by(|one, other| other.joules.total_cmp(&one.joules)),
             Order::Name => {}
