@@ -100,7 +100,7 @@ fn read_rules(paths: &[PathBuf]) -> anyhow::Result<Rules> {
         match manifest.kind() {
             "NodeFeatureRule" => rules.read(&manifest)?,
             "NodeFeature" => {
-                output::warn(&format!("{}: a NodeFeature counts only under --features", manifest.place("")))
+                output::warn(&format!("{}: a NodeFeature counts only under --features", manifest.place("")));
             }
             kind => output::warn(&format!("{}: a {kind} sets nothing on a node, and is skipped", manifest.place(""))),
         }

@@ -32,12 +32,6 @@ pub struct Installed {
     pub origin: String,
 }
 
-/// Our master, with the flags and the config file of its Deployment.
-pub async fn find(client: &Client) -> anyhow::Result<Option<Installed>> {
-    let Some(deployed) = Deployed::ours(client, None).await? else { return Ok(None) };
-    deployed.load(client, None).await.map(Some)
-}
-
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct ConfigFile {
     /// The master's config file, nfd-master.conf, which is the chart's value master.config

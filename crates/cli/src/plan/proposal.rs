@@ -46,7 +46,7 @@ impl Proposal {
                     proposal.sources.push(object);
                 }
                 kind => {
-                    output::warn(&format!("{}: a {kind} sets nothing on a node, and is skipped", manifest.place("")))
+                    output::warn(&format!("{}: a {kind} sets nothing on a node, and is skipped", manifest.place("")));
                 }
             }
         }

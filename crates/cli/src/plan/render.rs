@@ -44,9 +44,9 @@ impl Report {
             return format!("No change on {nodes}, by the settings of {from}.");
         }
         let [removals, changes, additions] = [Action::Remove, Action::Change, Action::Add].map(count);
-        let changed = self.changed_node_count;
+        let affected = self.changed_node_count;
         format!(
-            "Plan: {removals} to remove, {changes} to change and {additions} to add on {changed} of {nodes}, by the settings of {from}."
+            "Plan: {removals} to remove, {changes} to change and {additions} to add on {affected} of {nodes}, by the settings of {from}."
         )
     }
 }

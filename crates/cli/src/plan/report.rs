@@ -56,6 +56,9 @@ pub struct Refusal {
     pub node_count: usize,
 }
 
+/// The kind, the key, the reason, and the NodeFeatureRule if one asks.
+type RefusalKey = (Kind, String, String, Option<String>);
+
 #[derive(Default)]
 pub struct Tally {
     /// Kinds that are asked for, and of which the master gives none.
@@ -71,7 +74,7 @@ pub struct Tally {
     groups: BTreeMap<Edit, Vec<String>>,
     failures: BTreeMap<(String, String), (String, usize)>,
     /// Each worker's object has its own name, so the first origin stands for all NodeFeatures.
-    refusals: BTreeMap<(Kind, String, String, Option<String>), (String, usize)>,
+    refusals: BTreeMap<RefusalKey, (String, usize)>,
 }
 
 impl Tally {
@@ -165,14 +168,14 @@ impl Tally {
         }
         notes.extend(self.turned_off.iter().map(|kind| format!("No {kind} is set, because {}.", turned_off(*kind))));
         if self.unreported > 0 {
-            let nodes = counted(self.unreported, "node");
+            let which = counted(self.unreported, "node");
             notes.push(format!(
-                "No worker's NodeFeature counts for {nodes}. What a worker publishes later is not in this plan."
+                "No worker's NodeFeature counts for {which}. What a worker publishes later is not in this plan."
             ));
         }
         if self.only_tracking > 0 {
-            let nodes = counted(self.only_tracking, "node");
-            notes.push(format!("On {nodes}, only the annotations change in which the master tracks what is its own."));
+            let which = counted(self.only_tracking, "node");
+            notes.push(format!("On {which}, only the annotations change in which the master tracks what is its own."));
         }
         if settings.no_publish {
             notes.push("The master has noPublish on, and writes none of this until that is off.".to_owned());

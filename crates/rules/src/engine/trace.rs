@@ -83,8 +83,8 @@ impl RuleSet {
             if index == 0 {
                 budget = Budget::new();
             }
-            let missed = object.rules.get(index).filter(|_| *result == Ok(None));
-            let misses = missed.map(|rule| misses(rule, scope, &budget.meter)).unwrap_or_default();
+            let unmatched = object.rules.get(index).filter(|_| *result == Ok(None));
+            let misses = unmatched.map(|rule| misses(rule, scope, &budget.meter)).unwrap_or_default();
             traces.push(Trace { object: object.name.clone(), index, result: result.clone(), misses });
         });
         traces

@@ -1,8 +1,10 @@
 //! Seeded properties.
 
+use std::collections::BTreeMap;
+
 use fastrand::Rng;
 use nodewise_api_nfd::{Expression, Rule, StringMap, Term};
-use nodewise_rules::{NodeFacts, NodeState, Policy};
+use nodewise_rules::{Fate, Inputs, NodeFacts, NodeState, Policy};
 
 use crate::support::{Records, Scene, apply, differences, expand, map, set_of, taints, yaml};
 
@@ -123,4 +125,30 @@ fn breaking_any_rule_changes_nothing_in_memory_or_after_a_restart() {
             assert_eq!(differences(&scene.wanted(&again).state, &before.state), [""; 0], "seed {seed}");
         }
     }
+}
+
+#[test]
+fn a_trace_and_the_claims_tell_what_happened() {
+    let (scene, mut misses) = (Scene::new(""), 0);
+    for seed in 0..SEEDS {
+        let random = &mut Rng::with_seed(seed);
+        let rules = set_of(&[vec![rule(random), rule(random)], vec![rule(random), rule(random)]]);
+        let (evaluation, traces) = (rules.evaluate(&scene.features, None), rules.trace(&scene.features, None));
+        let given = traces.iter().filter_map(|trace| trace.result.as_ref().unwrap().as_ref());
+        assert!(given.eq(evaluation.outcomes.iter().map(|outcome| &outcome.output)), "seed {seed}");
+        assert!(traces.iter().all(|trace| trace.misses.is_empty() != (trace.result == Ok(None))), "seed {seed}");
+        misses += traces.iter().filter(|trace| !trace.misses.is_empty()).count();
+
+        let attribute = |feature: &str, element: &str| scene.features.attribute(feature, element).map(str::to_owned);
+        let inputs = Inputs { sources: &[], attribute: &attribute };
+        let claims = scene.policy.claims(&inputs, &evaluation).into_iter();
+        let granted = claims.filter_map(|claim| match claim.fate {
+            Fate::Granted(value) => Some((claim.item, value)),
+            Fate::Refused(_) | Fate::TurnedOff => None,
+        });
+        let (last, wanted) = (granted.collect::<BTreeMap<_, _>>(), scene.policy.wanted(&inputs, &evaluation).state);
+        assert_eq!(last.len(), wanted.missing_from(&NodeState::default()).len(), "seed {seed}");
+        assert!(last.iter().all(|(item, value)| wanted.get(item.kind, &item.key) == Some(value)), "seed {seed}");
+    }
+    assert!(misses > 100);
 }
