@@ -148,8 +148,8 @@ pub fn count(number: usize, noun: &str) -> String {
 }
 
 pub fn some_of(names: &[String], most: usize) -> String {
-    let named = names.get(..most).unwrap_or(names).join(", ");
-    if names.len() > most { format!("{named} and {} more", names.len() - most) } else { named }
+    let shown = names.get(..most).unwrap_or(names).join(", ");
+    if names.len() > most { format!("{shown} and {} more", names.len() - most) } else { shown }
 }
 
 /// A word from the cluster, such that a shell takes it as it is. People paste our fixes.

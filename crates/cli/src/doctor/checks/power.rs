@@ -1,4 +1,4 @@
-//! The Keplers and PowerMonitors, and what each node's exporter says of its meters and its sampler.
+//! The Kepler and the PowerMonitor, and what each node's exporter says of its meters and its sampler.
 
 use std::collections::BTreeSet;
 
@@ -63,7 +63,7 @@ pub fn meters(facts: &Facts) -> Verdict {
             (format!("kubectl -n {namespace} describe pod {pod}"), format!("kubectl -n {namespace} logs {pod}"));
         match (trouble, answer) {
             (Some(state), _) => {
-                grouped.add(node, Error.finding(format!("the exporter is in the state {state}"), describe))
+                grouped.add(node, Error.finding(format!("the exporter is in the state {state}"), describe));
             }
             (None, Err(cause)) => {
                 let fix = format!("asking takes the right to get pods/proxy; if you have it: {describe}");

@@ -46,7 +46,7 @@ fn masters(facts: &Facts, ours: &Workload, pods: &BTreeMap<ObjectName, &SlimPod>
     let (mut findings, mut namespaces) = (Vec::new(), BTreeSet::new());
     for (name, pod) in pods {
         let is_replica = name.namespace == ours.namespace
-            && ours.name.strip_prefix("deployment/") == name.name.rsplitn(3, '-').last();
+            && workload(pod).is_some_and(|(kind, owner)| ours.name == format!("{kind}/{owner}"));
         let competes = pod.command_lines().filter_map(|words| Some(Intent::of(&words)?.competes_with(&instance))).max();
         let Some(competes) = competes.filter(|_| !is_replica) else { continue };
         namespaces.insert(name.namespace.as_str());
@@ -75,14 +75,19 @@ fn masters(facts: &Facts, ours: &Workload, pods: &BTreeMap<ObjectName, &SlimPod>
     Ok(findings)
 }
 
+/// The kind and name of what made the pod. The pod's own name may have been cut short.
+fn workload(pod: &SlimPod) -> Option<(&'static str, &str)> {
+    let owner = pod.owner_references().first()?;
+    match owner.kind.as_str() {
+        "ReplicaSet" => Some(("deployment", owner.name.rsplit_once('-')?.0)),
+        "DaemonSet" => Some(("daemonset", &owner.name)),
+        _ => None,
+    }
+}
+
 /// The command that deletes a pod's workload, or else the pod.
 fn stop(ObjectName { namespace, name }: &ObjectName, pod: &SlimPod) -> String {
-    let owner = pod.owner_references().first().and_then(|owner| match owner.kind.as_str() {
-        "ReplicaSet" => Some(("deployment", owner.name.rsplit_once('-')?.0)),
-        "DaemonSet" => Some(("daemonset", owner.name.as_str())),
-        _ => None,
-    });
-    let (kind, name) = owner.unwrap_or(("pod", name));
+    let (kind, name) = workload(pod).unwrap_or(("pod", name));
     format!("kubectl -n {namespace} delete {kind} {}", quoted(name))
 }
 

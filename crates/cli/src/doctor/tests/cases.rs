@@ -159,7 +159,9 @@ fn rule_errors_and_held_labels_are_found() {
 
 fn suspect(facts: &mut Facts, namespace: &str, line: &str) {
     let spec = json!({"containers": [{"command": line.split(' ').collect::<Vec<_>>()}]});
-    let pod = json!({"metadata": {"namespace": namespace, "name": "master-5d8f-abcde"}, "spec": spec});
+    let owner = json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "master-5d8f", "uid": "1"});
+    let metadata = json!({"namespace": namespace, "name": "master-5d8f-abcde", "ownerReferences": [owner]});
+    let pod = json!({"metadata": metadata, "spec": spec});
     facts.suspects = Ok(vec![parse(&pod), parse(&pod)]);
 }
 
