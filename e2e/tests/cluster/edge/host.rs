@@ -12,9 +12,11 @@ pub const HOSTS: [Host; 2] = [KUBEADM, PLAIN];
 /// Every file that outlasts a boot, but for logs and what the kubelet and the runtime keep of pods. Also the units.
 /// The rest of `/usr`, and `/boot` and `/opt`, are read-only.
 const FILES: &str = r#"
+# The kubelet writes its state by way of a dot and a number.
+kubelets='pods|[a-z_]*plugins.*|pod-resources|.*_state|\.[0-9]+'
 files() {
-  find / /usr/lib/systemd/system /usr/local /run/systemd/system -xdev -regextype posix-extended -regex \
-    '/(\.?usr|boot|opt|tmp|var/log|var/lib/(cni|containerd|kubelet/(pods|[a-z_]*plugins.*|pod-resources|.*_state)))' -prune -o "$@"
+  find / /usr/lib/systemd/system /usr/local /run/systemd/system -xdev -ignore_readdir_race -regextype posix-extended \
+    -regex "/(\.?usr|boot|opt|tmp|var/log|var/lib/(cni|containerd|kubelet/($kubelets)))" -prune -o "$@"
 }
 files -printf '%p %y %m %U:%G %l\n'
 files -type f -exec sha256sum {} +

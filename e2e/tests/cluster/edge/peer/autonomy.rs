@@ -1,7 +1,7 @@
 //! What an edge node is for: its pods outlast an outage, and a reboot during it.
 
 use std::collections::BTreeSet;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
@@ -9,7 +9,7 @@ use crate::edge::conversion::assert_converted;
 use crate::edge::host::{Host, KUBEADM, PLAIN, on_both};
 use crate::edge::resource::{converge, spec};
 use crate::edge::site::{Site, pod};
-use crate::support::{Temporary, apply, attempt, eventually, eventually_equal, exists, get, list, run};
+use crate::support::{Temporary, apply, attempt, eventually, eventually_equal, get, list, run};
 
 const NAMESPACE: &str = "outpost";
 const PODS: [&str; 2] = ["early", "late"];
@@ -64,7 +64,7 @@ fn outlast_an_outage(edge: Host, cloud: Host) {
     eventually_equal(|| is_evicted(CONTROL), &true);
     println!("  after {:.1?}", start.elapsed());
     // Evictions are not all made in the same instant.
-    std::thread::sleep(std::time::Duration::from_secs((2 * TOLERATION_SECONDS).into()));
+    std::thread::sleep(Duration::from_secs((2 * TOLERATION_SECONDS).into()));
     assert!(taints(edge).contains(&"node.kubernetes.io/unreachable:NoExecute".to_owned()));
     assert_eq!(living_uids(), uids);
 
@@ -130,6 +130,8 @@ fn control(host: Host) -> Value {
     let mut pod = soon_evicted("control", host);
     let labels = json!({"app.kubernetes.io/component": "convertor"});
     pod["metadata"] = json!({"namespace": "nodewise", "name": "control", "labels": labels});
+    // So it stays to be seen, until its kubelet is back.
+    pod["spec"]["terminationGracePeriodSeconds"] = 1.into();
     pod
 }
 
@@ -160,7 +162,10 @@ fn tolerations() -> Vec<Value> {
 }
 
 fn is_evicted(pod: &str) -> bool {
-    !exists(pod) || get(pod)["metadata"]["deletionTimestamp"].is_string()
+    let pod = get(pod);
+    let mut conditions = pod["status"]["conditions"].as_array().into_iter().flatten();
+    pod["metadata"]["deletionTimestamp"].is_string()
+        && conditions.any(|each| each["reason"] == "DeletionByTaintManager")
 }
 
 fn taints(host: Host) -> Vec<String> {
