@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use nodewise_api_yurt::{Outcome, Role};
 use serde::{Deserialize, Serialize};
 
-use crate::{Autonomy, Node};
+use crate::{Autonomy, Node, digest};
 
 const FORMAT: u32 = 1;
 
@@ -99,6 +99,14 @@ impl Record {
     /// Its key in the ConfigMap.
     pub const KEY: &str = "record.json";
 
+    /// The name of a node's ConfigMap. The node's own may be as long as is allowed.
+    pub fn name(node: &str) -> String {
+        match node.get(..200) {
+            Some(start) => format!("nodewise-edge-{}-{}", start.trim_end_matches('.'), digest(node)),
+            None => format!("nodewise-edge-{node}"),
+        }
+    }
+
     /// As it is stored.
     pub fn encode(&self) -> String {
         serde_json::to_string(&Stored { format: FORMAT, record: self }).unwrap_or_default()
@@ -157,5 +165,17 @@ impl Goal {
     /// Whether its Job removes a hub.
     pub fn is_revert(&self) -> bool {
         self.hub.is_none()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn long_names_stay_apart_and_valid() {
+        assert_eq!(Record::name("edge-1.site"), "nodewise-edge-edge-1.site");
+        let [one, other] = ["x", "y"].map(|end| Record::name(&format!("{}.{}", "a".repeat(199), end.repeat(53))));
+        assert!(one != other && one.len() <= 253 && !one.contains(".-"));
     }
 }

@@ -40,9 +40,6 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
         checks.extend(checks::all(&Box::pin(gather::facts(&client, &scraper, &args.access)).await));
     }
     let report = Report::new(checks);
-    match output::answer(args.output, &report, |is_wide| report.render(is_wide)) {
-        Err(error) if !error.is::<output::Closed>() => Err(error),
-        // A reader that has seen enough must not turn a failure into a success.
-        _ => Ok(if report.errors == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }),
-    }
+    output::even_if_closed(output::answer(args.output, &report, |is_wide| report.render(is_wide)))?;
+    Ok(if report.errors == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -90,7 +90,9 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
 
     let NodeState { labels, annotations, resources, taints } = &wanted.state;
     let answer = Answer { labels, annotations, extended_resources: resources, taints };
-    output::answer(args.output, &answer, |wide| table(&wanted.state, &account, &judgement, wide))?;
+    output::even_if_closed(output::answer(args.output, &answer, |wide| {
+        table(&wanted.state, &account, &judgement, wide)
+    }))?;
     Ok(if judgement.evaluation.has_failures() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 

@@ -46,7 +46,8 @@ pub fn read(paths: &[PathBuf], node: Option<&str>, namespace: Option<&str>) -> a
                 ));
             }
             object.labels_mut().insert(NODE_NAME_LABEL.to_owned(), key.clone());
-            object.metadata.name = Some(format!("unnamed-{number:04}"));
+            // Objects merge in the order of their names, and this one comes after any real one.
+            object.metadata.name = Some(format!("~unnamed-{number:04}"));
         }
         if sources.put(ObjectName::of(&object.metadata), &slim(&object)?).is_some() {
             output::warn(&format!(

@@ -53,11 +53,7 @@ impl Keyring {
         })
     }
 
-    pub async fn get(&self, client: &Client, resource: &Protected, is_contested: bool) -> anyhow::Result<Credentials> {
-        // A token that we make is good for one namespace's exporters alone. The user's may be good for anything.
-        if is_contested && self.token.is_some() && self.authority.is_none() {
-            bail!("pods in several namespaces ask for the token; name yours with --exporter-namespace");
-        }
+    pub async fn get(&self, client: &Client, resource: &Protected) -> anyhow::Result<Credentials> {
         let mut known = self.known.lock().await;
         known.retain(|_, (until, _)| *until > Instant::now());
         if let Some((_, found)) = known.get(resource) {

@@ -28,8 +28,9 @@ pub struct Access {
     /// For the mode rbac: an account in allowedSANames, for which a short-lived token is made
     #[arg(long, value_name = "NAMESPACE/NAME", value_parser = account)]
     service_account: Option<(String, String)>,
-    /// For the mode rbac: a file with such an account's token
-    #[arg(long, value_name = "FILE", conflicts_with = "service_account")]
+    /// For the mode rbac: a file with such an account's token. It needs --exporter-namespace
+    // Anyone who may make a pod can give it an exporter's labels, and this token may be good for anything.
+    #[arg(long, value_name = "FILE", conflicts_with = "service_account", requires = "exporter_namespace")]
     token_file: Option<PathBuf>,
     /// For the mode rbac: the exporters' certificate authority [default: from their Secret]
     #[arg(long, value_name = "FILE")]

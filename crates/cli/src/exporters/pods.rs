@@ -1,6 +1,6 @@
 //! Which pod meters each node.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::{ContainerState, Pod};
 use k8s_openapi::jiff::Timestamp;
@@ -23,13 +23,13 @@ pub struct Exporter {
     pub pod: String,
     /// Why the pod cannot answer, if its status says so.
     pub trouble: Option<String>,
+    /// On a lost node it is not, although it seems to run. To ask it may then take the whole timeout.
+    pub is_ready: bool,
     /// When its counters were at zero.
     pub started: Option<Timestamp>,
     pub(super) port: u16,
     /// Set in the mode `rbac`.
     pub(super) protected: Option<Protected>,
-    /// Pods in several namespaces ask for a token. Anyone who may make a pod can give it an exporter's labels.
-    pub(super) is_contested: bool,
 }
 
 /// The resource whose exporters need a token.
@@ -63,13 +63,11 @@ pub async fn find(client: &Client, access: &Access) -> anyhow::Result<Vec<Export
 struct Choice {
     /// With each, its flaws, the worst first.
     best: BTreeMap<String, ([bool; 4], Exporter)>,
-    protected_namespaces: BTreeSet<String>,
 }
 
 impl Choice {
     fn add(&mut self, pod: &Pod) {
         let Some(exporter) = exporter(pod) else { return };
-        self.protected_namespaces.extend(exporter.protected.iter().map(|protected| protected.namespace.clone()));
         let flaws = [
             pod.spec.as_ref().is_none_or(|spec| spec.host_pid != Some(true)),
             exporter.trouble.is_some(),
@@ -82,8 +80,7 @@ impl Choice {
     }
 
     fn finish(self) -> Vec<Exporter> {
-        let is_contested = self.protected_namespaces.len() > 1;
-        self.best.into_values().map(|(_, exporter)| Exporter { is_contested, ..exporter }).collect()
+        self.best.into_values().map(|(_, exporter)| exporter).collect()
     }
 }
 
@@ -94,6 +91,7 @@ fn exporter(pod: &Pod) -> Option<Exporter> {
     let named = |name| ports().find(|port| port.name.as_deref() == Some(name));
     let port = named("https").or_else(|| named("http")).or_else(|| ports().next());
     let resource = named("https").and(pod.labels().get(RESOURCE_LABEL));
+    let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
     Some(Exporter {
         node: spec.node_name.clone()?,
         pod: pod.name_any(),
@@ -101,7 +99,7 @@ fn exporter(pod: &Pod) -> Option<Exporter> {
         started: states(pod).find_map(|state| Some(state.running.as_ref()?.started_at.as_ref()?.0)),
         port: port.and_then(|port| port.container_port.try_into().ok()).unwrap_or(DEFAULT_PORT),
         protected: resource.map(|name| Protected { namespace: namespace.clone(), name: name.clone() }),
-        is_contested: false,
+        is_ready: conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True"),
         namespace,
     })
 }
@@ -122,7 +120,7 @@ impl Exporter {
     pub fn on(node: &str, started: Timestamp) -> Self {
         let (node, namespace, pod) = (node.to_owned(), "nodewise".to_owned(), format!("kepler-{node}"));
         let (started, port) = (Some(started), DEFAULT_PORT);
-        Self { node, namespace, pod, trouble: None, started, port, protected: None, is_contested: false }
+        Self { node, namespace, pod, trouble: None, started, port, protected: None, is_ready: true }
     }
 }
 
@@ -157,10 +155,11 @@ mod tests {
     }
 
     #[test]
-    fn a_second_namespace_that_asks_for_tokens_is_noticed() {
-        let alone = choose([pod("a", "x", "n1", "https"), pod("b", "y", "n2", "http")]);
-        assert_eq!(alone[0].protected.as_ref().unwrap().host_name(), "pm.a.svc");
-        assert!(!alone[0].is_contested && alone[1].protected.is_none());
-        assert!(choose([pod("a", "x", "n1", "https"), pod("b", "y", "n1", "https")])[0].is_contested);
+    fn a_pod_tells_whether_it_needs_a_token_and_whether_it_is_ready() {
+        let mut ready = pod("a", "x", "n1", "https");
+        ready["status"]["conditions"] = json!([{"type": "Ready", "status": "True"}]);
+        let found = choose([ready, pod("b", "y", "n2", "http")]);
+        assert_eq!(found[0].protected.as_ref().unwrap().host_name(), "pm.a.svc");
+        assert!(found[0].is_ready && !found[1].is_ready && found[1].protected.is_none());
     }
 }

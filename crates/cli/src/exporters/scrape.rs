@@ -60,7 +60,12 @@ impl Scraper {
     ) -> Vec<Result<T, String>> {
         let (progress, mut answers) = (Progress::new("Asking the exporters"), Vec::new());
         let ask = async |(index, exporter)| (index, self.scrape(exporter, wanted).await);
-        let mut arriving = stream::iter(exporters.iter().enumerate()).map(ask).buffer_unordered(Self::CONCURRENCY);
+        // Only so many of those that are not ready are asked, all at once. A lost zone then costs one timeout.
+        let (ready, mut doubtful): (Vec<_>, Vec<_>) = exporters.iter().enumerate().partition(|(_, each)| each.is_ready);
+        let skipped = doubtful.split_off(doubtful.len().min(Self::CONCURRENCY));
+        answers.extend(skipped.into_iter().map(|(index, _)| (index, Err("its exporter is not ready".to_owned()))));
+        let lanes = [ready, doubtful].map(|lane| stream::iter(lane).map(&ask).buffer_unordered(Self::CONCURRENCY));
+        let mut arriving = stream::select_all(lanes.map(Box::pin));
         while let Some((index, answer)) = arriving.next().await {
             answers.push((index, answer.map(&digest)));
             progress.advance(1, Some(exporters.len() - answers.len()));
@@ -116,7 +121,7 @@ impl Scraper {
         wanted: &[&'static str],
     ) -> anyhow::Result<Vec<Sample>> {
         let Exporter { namespace, pod, port, .. } = exporter;
-        let credentials = self.keyring.get(&self.client, resource, exporter.is_contested).await?;
+        let credentials = self.keyring.get(&self.client, resource).await?;
         let pods = Api::<Pod>::namespaced(self.client.clone(), namespace);
         let mut tunnel =
             Tunnel(call(pods.portforward(pod, &[*port])).await.map_err(|error| no_tunnel(&error, namespace))?);

@@ -62,6 +62,11 @@ pub fn yaml(data: &impl Serialize) -> anyhow::Result<String> {
     Ok(yaml::render(&serde_json::to_value(data)?))
 }
 
+/// For a command whose status is still to come. A reader that has seen enough must not turn a failure into a success.
+pub fn even_if_closed(printed: anyhow::Result<()>) -> anyhow::Result<()> {
+    printed.or_else(|error| if error.is::<Closed>() { Ok(()) } else { Err(error) })
+}
+
 pub fn warn(message: &str) {
     writeln!(io::stderr(), "{} {}", style("Warning:").for_stderr().yellow(), printable(message)).ok();
 }

@@ -1,10 +1,11 @@
 //! What a YurtCluster would do to the nodes, by the operator's own state machine.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
 use anyhow::{Context, anyhow, ensure};
 use console::Style;
+use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::ListParams;
@@ -27,6 +28,8 @@ const NODES_SHOWN: usize = 10;
 pub struct EdgePlan {
     /// Whether the file itself says so, and nothing would begin.
     paused: bool,
+    /// What else keeps nodes from changing, as things stand.
+    obstacles: Vec<String>,
     /// Those that lose something come first.
     nodes: Vec<NodeChange>,
     unchanged_nodes: usize,
@@ -59,8 +62,8 @@ pub async fn plan(client: &Client, manifest: &Manifest, selector: Option<&str>) 
     let stored = call_if_found(Api::<YurtCluster>::all(client.clone()).get(CLUSTER)).await;
     let stored = stored.context("cannot read the YurtCluster")?;
     let retry = [&wanted].into_iter().chain(&stored).find_map(|cluster| cluster.annotations().get(RETRY_ANNOTATION));
-    // Paused, it says what each node waits for, and starts none.
-    let spec = YurtClusterSpec { paused: true, ..wanted.spec.clone() };
+    // What would happen once it is no longer paused.
+    let spec = YurtClusterSpec { paused: false, ..wanted.spec.clone() };
     let policy = Policy::new(&spec, retry.map_or("", String::as_str)).map_err(|why| {
         let field = why.split([':', '[', ' ']).next().unwrap_or_default().replace('.', "/");
         anyhow!("{}: {why}", manifest.place(&format!("/{field}")))
@@ -73,36 +76,76 @@ pub async fn plan(client: &Client, manifest: &Manifest, selector: Option<&str>) 
         nodes.extend([Node::named(node.metadata, &conditions, &keys)]);
     })
     .await?;
-    let records = records(client).await?;
+    let (namespace, mut obstacles) = (operators_namespace(client).await?, Vec::new());
+    obstacles.extend(
+        namespace.is_none().then(|| "no operator with --edge was found; set the chart's edge.enabled".to_owned()),
+    );
+    let conditions = stored.iter().filter_map(|stored| stored.status.as_ref()).flat_map(|status| &status.conditions);
+    let unmet = conditions.filter(|condition| condition.type_ == "PrerequisitesMet" && condition.status == "False");
+    obstacles.extend(unmet.map(|condition| condition.message.clone()));
+    let namespace = namespace.as_deref().unwrap_or(client.default_namespace());
+    let (records, unreadable) = records(Api::namespaced(client.clone(), namespace)).await?;
+    for (node, why) in unreadable {
+        obstacles.push(format!("the record of {node} cannot be read: {why}"));
+        nodes.remove(&node);
+    }
     let attempts = records.values().filter_map(|record| record.attempt.as_ref());
     let runs = attempts.map(|attempt| (attempt.job.clone(), Run::Running)).collect();
     let (policy, now) = (Some(&policy), Timestamp::now());
     let world =
         World { policy, nodes: &nodes, records: &records, runs: &runs, can_convert: true, can_run_jobs: true, now };
 
-    let mut changes: Vec<_> = nodewise_edge::plan(world).entries.into_iter().filter_map(node_change).collect();
+    let plan = nodewise_edge::plan(world);
+    obstacles.extend(plan.is_halted.then(|| "failures have stopped the rollout, until they are retried".to_owned()));
+    let mut changes: Vec<_> = plan.entries.into_iter().filter_map(|entry| node_change(entry, &records)).collect();
     changes.sort_by_key(|each| each.change);
     Ok(EdgePlan {
         paused: wanted.spec.paused,
+        obstacles,
         unchanged_nodes: nodes.len() - changes.len(),
         nodes: changes,
         components: component_changes(stored.as_ref().map(|stored| &stored.spec), &wanted.spec),
     })
 }
 
-async fn records(client: &Client) -> anyhow::Result<BTreeMap<String, Record>> {
-    let params = ListParams::default().labels(&format!("{COMPONENT_LABEL}={RECORD_COMPONENT}"));
-    let stored = cluster::list(&Api::<core::ConfigMap>::all(client.clone()), params, "configmaps").await?;
-    let record = |stored: &core::ConfigMap| {
-        let text = stored.data.as_ref().and_then(|data| data.get(Record::KEY)).map_or("", String::as_str);
-        let record =
-            Record::decode(text).map_err(|why| anyhow!("cannot read the record {}: {why}", stored.name_any()))?;
-        Ok((stored.annotations().get(NODE_ANNOTATION).cloned().unwrap_or_default(), record))
+/// Only that namespace's records count. Without an operator, it is the one of `-n` or of the context.
+async fn operators_namespace(client: &Client) -> anyhow::Result<Option<String>> {
+    let params = ListParams::default().labels(&format!("app.kubernetes.io/name=nodewise,{COMPONENT_LABEL}=operator"));
+    let operators = cluster::list(&Api::<Deployment>::all(client.clone()), params, "deployments").await?;
+    let has_edge = |operator: &&Deployment| {
+        let pods = operator.spec.iter().filter_map(|spec| spec.template.spec.as_ref());
+        let mut arguments = pods.flat_map(|pod| &pod.containers).flat_map(|container| container.args.iter().flatten());
+        arguments.any(|argument| matches!(argument.trim_start_matches('-'), "edge" | "edge=true"))
     };
-    stored.iter().map(record).collect()
+    let namespaces: BTreeSet<_> = operators.iter().filter(has_edge).filter_map(ResourceExt::namespace).collect();
+    let chosen = client.default_namespace();
+    if namespaces.contains(chosen) {
+        return Ok(Some(chosen.to_owned()));
+    }
+    ensure!(namespaces.len() < 2, "operators with --edge are in the namespaces {namespaces:?}; name yours with -n");
+    Ok(namespaces.into_iter().next())
 }
 
-fn node_change(Entry { node, goal, change, state, message, .. }: Entry) -> Option<NodeChange> {
+/// By node: the records, and why the others cannot be read.
+async fn records(api: Api<core::ConfigMap>) -> anyhow::Result<(BTreeMap<String, Record>, BTreeMap<String, String>)> {
+    let params = ListParams::default().labels(&format!("{COMPONENT_LABEL}={RECORD_COMPONENT}"));
+    let (mut records, mut unreadable) = (BTreeMap::new(), BTreeMap::new());
+    cluster::for_each(&api, params, "configmaps", |stored| {
+        let node = stored.annotations().get(NODE_ANNOTATION).cloned().unwrap_or_default();
+        match Record::decode(stored.data.as_ref().and_then(|data| data.get(Record::KEY)).map_or("", String::as_str)) {
+            _ if stored.name_any() != Record::name(&node) => {}
+            Ok(record) => records.extend([(node, record)]),
+            Err(why) => unreadable.extend([(node, why)]),
+        }
+    })
+    .await?;
+    Ok((records, unreadable))
+}
+
+fn node_change(
+    Entry { node, goal, change, state, message, .. }: Entry,
+    records: &BTreeMap<String, Record>,
+) -> Option<NodeChange> {
     let change = change.filter(|_| state != State::Abandoned)?;
     let action = match change {
         Change::Revert => "revert",
@@ -115,7 +158,9 @@ fn node_change(Entry { node, goal, change, state, message, .. }: Entry) -> Optio
     let note = match state {
         State::Failed | State::Refused => format!("not until a retry, since this was tried already: {message}"),
         State::Unreachable => "not until it is Ready".to_owned(),
-        State::Changing => "it is changing now".to_owned(),
+        State::Changing if records.get(&node).is_some_and(|record| record.attempt.is_some()) => {
+            "it is changing now".to_owned()
+        }
         _ => String::new(),
     };
     Some(NodeChange { node, action, role: goal.role, note, change })
@@ -181,6 +226,9 @@ impl EdgePlan {
             self.nodes.len() + self.unchanged_nodes
         )
         .ok();
+        for obstacle in &self.obstacles {
+            writeln!(text, "In the way: {}", printable(obstacle)).ok();
+        }
         if self.paused {
             text.push_str("It says paused, so nothing would begin yet.\n");
         }

@@ -74,11 +74,12 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
     if let Some(manifest) = clusters.first() {
         plan.edge = Some(edge::plan(&client, manifest, selector).await?);
     }
-    output::answer(args.output, &plan, |wide| {
+    let printed = output::answer(args.output, &plan, |wide| {
         let parts =
             [plan.rules.as_ref().map(|rules| rules.render(wide)), plan.edge.as_ref().map(|edge| edge.render(wide))];
         parts.into_iter().flatten().collect::<Vec<_>>().join("\n")
-    })?;
+    });
+    output::even_if_closed(printed)?;
     // A stored rule that fails is no fault of the change.
     let mut failures = plan.rules.iter().flat_map(|report| &report.failures);
     Ok(if failures.any(|each| proposal.rules.contains(&each.object)) { ExitCode::FAILURE } else { ExitCode::SUCCESS })

@@ -49,17 +49,20 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
         answers.entry(exporter.node).or_default().update(reading.flatten());
     }
     let report = Report::new(&query, &survey, &answers, now());
-    if let Some(name) = query.args.name.as_ref().filter(|_| report.items.is_empty() && report.unanswered.is_empty()) {
-        let place = query.namespace.as_ref().filter(|_| report.view.is_namespaced());
-        let place = place.map(|namespace| format!(" -n {namespace}")).unwrap_or_default();
-        bail!("{name} is not among those that `kubectl nodewise top {}{place}` shows", report.view.plural());
+    let missing = query.args.name.as_ref().filter(|_| report.items.is_empty());
+    if missing.is_none() {
+        output::even_if_closed(print(&report, &query, true))?;
     }
-    print(&report, &query, true)?;
     for problem in notes::problems(&report) {
         output::warn(&problem);
     }
     if report.answered_nodes == 0 && !report.unanswered.is_empty() {
         bail!("no node gave its numbers");
+    }
+    if let Some(name) = missing {
+        let place = query.namespace.as_ref().filter(|_| report.view.is_namespaced());
+        let place = place.map(|namespace| format!(" -n {namespace}")).unwrap_or_default();
+        bail!("{name} is not among those that `kubectl nodewise top {}{place}` shows", report.view.plural());
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -46,8 +46,17 @@ fn fields(Query { args, .. }: &Query) -> Vec<&'static str> {
     groups.into_iter().filter(|(_, is_wanted)| *is_wanted).flat_map(|(fields, _)| fields).copied().collect()
 }
 
-/// A spreadsheet would run a cell that begins like a formula. Tabs and line ends are spelled out.
+/// A spreadsheet would run a cell that begins like a formula. Tabs and line ends are spelled out, and so are semicolons,
+/// at which it begins a new cell in many countries.
 fn as_text(text: &str) -> String {
     let is_formula = text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
-    format!("{}{}", if is_formula { "'" } else { "" }, printable(text))
+    format!("{}{}", if is_formula { "'" } else { "" }, printable(text).replace(';', r"\u{3b}"))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn no_cell_can_begin_in_the_middle_of_a_name() {
+        assert_eq!(super::as_text("x;=1+1"), r"x\u{3b}=1+1");
+    }
 }

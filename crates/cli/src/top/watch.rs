@@ -29,7 +29,7 @@ pub async fn run(client: &Client, scraper: &Scraper, query: &Query, mut survey: 
     let is_dumb = std::env::var_os("TERM").is_some_and(|name| name == "dumb");
     let is_live = query.args.output.is_none() && io::stdout().is_terminal() && !is_dumb;
     let mut sink = if is_live { Sink::Live(Box::new(Live::start()?)) } else { Sink::Plain(None) };
-    // Nodes that have failed queue apart from the rest.
+    // Nodes that have failed, or are likely to, queue apart from the rest.
     let lanes = [Semaphore::new(Scraper::CONCURRENCY), Semaphore::new(Scraper::CONCURRENCY / 2)];
     let ask = async |exporter: Exporter, has_failed: bool| {
         let _turn = lanes[usize::from(has_failed)].acquire().await;
@@ -53,7 +53,7 @@ pub async fn run(client: &Client, scraper: &Scraper, query: &Query, mut survey: 
             _ = ticks.tick() => {
                 for exporter in survey.nodes.values().flatten().filter(|found| asked.insert(found.node.clone())) {
                     let has_failed = answers.get(&exporter.node).is_some_and(|answer| answer.failure.is_some());
-                    asking.push(ask(exporter.clone(), has_failed));
+                    asking.push(ask(exporter.clone(), has_failed || !exporter.is_ready));
                 }
                 picture_at.get_or_insert(Instant::now() + MAX_WAIT.min(query.args.interval * 3 / 4));
             }

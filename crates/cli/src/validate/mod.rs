@@ -65,11 +65,8 @@ pub async fn run(args: Args, _: &Connection) -> anyhow::Result<ExitCode> {
     }
     report.valid = report.errors == 0 && !(args.strict && report.warnings > 0);
     let printed = output::answer(args.output, &report, |_| report.render());
-    // A reader that has seen enough must not turn a failure into a success.
-    match printed {
-        Err(error) if !error.is::<output::Closed>() => Err(error),
-        _ => Ok(if report.valid { ExitCode::SUCCESS } else { ExitCode::FAILURE }),
-    }
+    output::even_if_closed(printed)?;
+    Ok(if report.valid { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 fn known_names(files: &[PathBuf]) -> anyhow::Result<Names> {

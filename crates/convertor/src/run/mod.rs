@@ -24,7 +24,7 @@ use crate::{report, survey, wait};
 const LEAST_ROLLBACK_PATIENCE: Duration = Duration::from_secs(30);
 /// For each wait while the kubelet has no working way to the API server. Two of them and a rollback must end before
 /// Kubernetes evicts the node's pods, which by default it does after 340 s.
-const MOST_CUT_OFF_PATIENCE: Duration = Duration::from_secs(120);
+const MOST_CUT_OFF_PATIENCE: Duration = Duration::from_mins(2);
 
 /// An order that is under way.
 struct Run<'a> {

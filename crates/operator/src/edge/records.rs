@@ -12,7 +12,7 @@ use kube::api::{DeleteParams, ObjectMeta, PartialObjectMeta, PostParams};
 use kube::runtime::watcher::{Config, Event};
 use kube::{Api, Client, ResourceExt};
 use nodewise_api_yurt::names::{COMPONENT_LABEL, CONVERTED_LABEL, NODE_ANNOTATION, RECORD_COMPONENT};
-use nodewise_edge::{Record, digest};
+use nodewise_edge::Record;
 use nodewise_runtime::cluster::{CallError, call, call_if_found};
 use nodewise_runtime::watch::watch;
 
@@ -90,7 +90,7 @@ impl Records {
             let text = stored.data.as_ref().and_then(|data| data.get(Record::KEY));
             match Record::decode(text.map_or("", String::as_str)) {
                 // Its name is what makes it the node's only record.
-                _ if stored.name_any() != name_of(&node) => {}
+                _ if stored.name_any() != Record::name(&node) => {}
                 Ok(record) => {
                     self.versions.insert(node.clone(), version_of(stored));
                     self.known.insert(node, record);
@@ -117,7 +117,7 @@ impl Records {
 
     /// Stores a record, unless the stored one is not what we know. Follow it with [`Self::note`].
     pub async fn write(&self, node: &str, record: &Record) -> Result<Version, CallError> {
-        let (name, version) = (name_of(node), self.versions.get(node));
+        let (name, version) = (Record::name(node), self.versions.get(node));
         let labels =
             [(COMPONENT_LABEL, RECORD_COMPONENT.to_owned()), (CONVERTED_LABEL, record.is_converted().to_string())];
         let metadata = ObjectMeta {
@@ -142,7 +142,7 @@ impl Records {
 
     /// Follow it with [`Self::note`].
     pub async fn delete(&self, node: &str) -> Result<(), CallError> {
-        call_if_found(self.api.delete(&name_of(node), &DeleteParams::default())).await.map(drop)
+        call_if_found(self.api.delete(&Record::name(node), &DeleteParams::default())).await.map(drop)
     }
 
     /// What is stored for a node now.
@@ -173,24 +173,4 @@ fn node_of(metadata: &ObjectMeta) -> &str {
 fn version_of(stored: ConfigMap) -> Version {
     let ObjectMeta { uid, resource_version, .. } = stored.metadata;
     Version { uid: uid.unwrap_or_default(), resource_version: resource_version.unwrap_or_default() }
-}
-
-/// A node's name may be as long as a ConfigMap's.
-fn name_of(node: &str) -> String {
-    match node.get(..200) {
-        Some(start) => format!("nodewise-edge-{}-{}", start.trim_end_matches('.'), digest(node)),
-        None => format!("nodewise-edge-{node}"),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn long_names_stay_apart_and_valid() {
-        assert_eq!(name_of("edge-1.site"), "nodewise-edge-edge-1.site");
-        let [one, other] = ["x", "y"].map(|end| name_of(&format!("{}.{}", "a".repeat(199), end.repeat(53))));
-        assert!(one != other && one.len() <= 253 && !one.contains(".-"));
-    }
 }

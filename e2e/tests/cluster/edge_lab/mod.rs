@@ -4,5 +4,6 @@ mod autonomy;
 mod certificates;
 mod components;
 mod lab;
+mod plan;
 mod retire;
 mod rollout;

@@ -49,6 +49,13 @@ pub fn rules(facts: &Facts) -> Verdict {
     let (rules, has_master) = (facts.rules.as_ref()?, matches!(facts.runs(Component::Master), Ok(true)));
     let policy = facts.policy.as_ref().ok().and_then(Option::as_ref);
     let mut findings: Vec<_> = rules.iter().flat_map(|rule| of_rule(rule, policy, has_master)).collect();
+    let has_no_status =
+        |rule: &&RawRule| rule.status.parse::<NodeFeatureRuleStatus>().unwrap_or_default().conditions.is_empty();
+    let unreported = rules.iter().filter(has_no_status).count();
+    findings.extend((unreported > 0).then(|| {
+        let message = format!("no status tells of failures on nodes, for {}", count(unreported, "NodeFeatureRule"));
+        Warning.finding(message, "run `kubectl nodewise plan`, which tries them on every node")
+    }));
     findings.extend(facts.policy.as_ref().err().map(Unread::finding));
     Ok((format!("{}, and no errors", count(rules.len(), "NodeFeatureRule")), findings))
 }

@@ -143,7 +143,7 @@ fn rule_errors_and_held_labels_are_found() {
                 let rules = json!([{"name": "r", "labels": {"kubernetes.io/x": "y", "example.com/fine": "y"}}]);
                 facts.rules = Ok(vec![parse(&json!({"metadata": {"name": "o"}, "spec": {"rules": rules}}))]);
             },
-            &["Warning rules o: the master refuses kubernetes.io/x: "],
+            &["Warning rules o: the master refuses kubernetes.io/x: ", "Warning rules no status"],
         ),
         (|facts| rule(facts, "a", 2), &["Warning rules o: the master has not reported"]),
         (
