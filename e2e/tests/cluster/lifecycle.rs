@@ -5,16 +5,14 @@ use serde_json::json;
 use crate::operator::{EXPORTERS_OBJECTS, apply_internal, apply_kepler};
 use crate::support::features::{Labelled, assert_nothing_was_lost, node_feature};
 use crate::support::nodes;
+use crate::support::objects::names;
 use crate::support::release::{self, IMAGE, VERSION, wait_for_condition};
 use crate::support::watch::NodeWatch;
 use crate::support::{Temporary, apply, eventually_equal, exists, get, run, run_with};
 
 const CRD: &str = "crd nodefeatures.nfd.k8s-sigs.io";
 const NEW_FIELD: &str = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/labelsRequest";
-const EXPORTERS_ROLES: [&str; 2] = [
-    "clusterrole.rbac.authorization.k8s.io/nodewise-exporter",
-    "clusterrole.rbac.authorization.k8s.io/nodewise-exporter-tokens",
-];
+const EXPORTERS_ROLES: [&str; 2] = ["clusterrole/nodewise-exporter", "clusterrole/nodewise-exporter-tokens"];
 
 /// Makes the CRD look like an older one, which someone else installed.
 fn age_the_crd() {
@@ -42,7 +40,7 @@ fn assert_the_release_leaves_only(kept: &[&str]) {
     let ours = "-l app.kubernetes.io/instance=nodewise -A";
     let kinds = "keplers,powermonitors,deployments,daemonsets,jobs,configmaps,serviceaccounts,roles,rolebindings,\
                  clusterroles,clusterrolebindings,validatingadmissionpolicies,validatingadmissionpolicybindings";
-    eventually_equal(|| run(&format!("kubectl get {kinds} {ours} -o name")), &kept.join("\n"));
+    eventually_equal(|| names(&format!("{kinds} {ours}")).join(" "), &kept.join(" "));
 }
 
 fn count_the_exporters_objects() -> usize {

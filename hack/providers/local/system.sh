@@ -64,7 +64,7 @@ StartLimitIntervalSec=0
 
 [Service]
 ExecStart=/opt/bin/${*:3}
-Environment=PATH=$NODE_PATH
+Environment=PATH=$NODE_PATH GOMAXPROCS=1
 StandardOutput=append:/var/log/$3.log
 Restart=always
 RestartSec=1

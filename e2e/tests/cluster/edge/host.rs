@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
+use crate::support::objects::{fetch, items};
 use crate::support::{attempt, eventually, run};
 
 pub const KUBEADM: Host = Host("node-1");
@@ -107,8 +108,10 @@ impl Host {
                     "on {self}, the kubelet and the hub are connected to {seen:?}, which is not {route:?}"
                 ));
             }
-            let fields = r#"{.items[0].status.conditions[?(@.type=="Ready")].status},{.items[1].spec.renewTime}"#;
-            let told = run(&format!("kubectl -n kube-node-lease get node/{self} lease/{self} -o jsonpath={fields}"));
+            let (node, lease) = (fetch(&format!("node {self}"))?, fetch(&format!("-n kube-node-lease lease {self}"))?);
+            let ready = items(&node["status"]["conditions"]).iter().find(|condition| condition["type"] == "Ready");
+            let told =
+                [&ready.unwrap()["status"], &lease["spec"]["renewTime"]].map(|text| text.as_str().unwrap()).join(",");
             let is_alive = told.strip_prefix("True,").is_some_and(|renewed| renewed > seen[2]);
             is_alive.then_some(()).ok_or(format!("{self} is Ready,renewed {told}; its kubelet started {}", seen[2]))
         });

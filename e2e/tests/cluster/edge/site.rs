@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::host::{HOSTS, Host, PLAIN, Route, on_both};
 use super::resource::{self, RESOURCE};
 use crate::support::release::{self, IMAGE};
-use crate::support::{Temporary, apply, attempt, eventually_equal, get, list, run};
+use crate::support::{Temporary, apply, attempt, eventually_equal, exists, get, list, run};
 
 /// What the tests of edge support do not need would only take CPU time.
 const VALUES: &str = "--set worker.enabled=false,master.enabled=false,exporter.enabled=false,power.kind=none";
@@ -36,7 +36,7 @@ impl Site {
             && values["operator"]["nodeSelector"]["kubernetes.io/hostname"] == host.0;
         if !is_deployed {
             release::deploy(&Self::flags(host, true));
-            run("kubectl -n nodewise rollout status deployment/nodewise-operator --timeout 3m");
+            release::wait_for_rollout("deployment/nodewise-operator");
         }
         resource::try_delete().unwrap();
         Self { originals: on_both(Original::of) }
@@ -63,11 +63,9 @@ impl Site {
     pub fn revert(&self) {
         resource::delete();
         on_both(|host| self.assert_original(host));
-        let ours = "-l app.kubernetes.io/component=edge-record";
-        assert_eq!(run(&format!("kubectl -n nodewise get configmaps {ours} -o name")), "");
-        assert_eq!(run("kubectl -n kube-system get configmap yurt-hub-cfg --ignore-not-found -o name"), "");
-        let jobs = || run("kubectl -n nodewise get jobs,pods -l app.kubernetes.io/component=convertor -o name");
-        eventually_equal(jobs, &String::new());
+        assert!(!exists("-n nodewise configmaps -l app.kubernetes.io/component=edge-record"));
+        assert!(!exists("-n kube-system configmap yurt-hub-cfg"));
+        eventually_equal(|| exists("-n nodewise jobs,pods -l app.kubernetes.io/component=convertor"), &false);
     }
 }
 

@@ -1,6 +1,7 @@
 //! A clean cluster with the chart's rights for edge support, and made-up Nodes whose kubelets the tests play.
 
 use std::sync::Once;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
@@ -10,7 +11,7 @@ use serde_json::{Value, json};
 use crate::operator_lab::kinds::apply_our_crds;
 use crate::operator_lab::lab::grant_the_charts_rights;
 use crate::operator_lab::process::{self, Process};
-use crate::operator_lab::reader::{Proxy, fetch, list, send};
+use crate::operator_lab::reader::{fetch, list, send};
 use crate::operator_lab::resources::{equal, items, soon, wait_for_field};
 use crate::operator_lab::tap::Tap;
 use crate::support::name;
@@ -23,14 +24,12 @@ const OF_THE_CONVERTOR: &str = "app.kubernetes.io/component=convertor";
 pub struct Lab {
     pub tap: Tap,
     heartbeat: Option<(Sender<()>, JoinHandle<()>)>,
-    _reader: Proxy,
 }
 
 impl Lab {
     /// Leaves the cluster with just these Nodes, which stay Ready until [`set_ready`] says otherwise.
     pub fn new(nodes: &[&str]) -> Self {
         static SET_UP: Once = Once::new();
-        let reader = Proxy::for_reading();
         SET_UP.call_once(|| {
             let _ = send("POST", "/api/v1/namespaces", &json!({"metadata": {"name": "ours"}}));
             apply_our_crds();
@@ -43,12 +42,8 @@ impl Lab {
         }
         let (stop, stopped) = channel();
         let beating = thread::spawn(move || {
-            for beat in 1.. {
-                if stopped.recv_timeout(Duration::from_secs(10)) != Err(RecvTimeoutError::Timeout) {
-                    return;
-                }
-                // To the node controller, any later time is a sign of life.
-                let time = format!("2030-01-01T00:{:02}:{:02}.000000Z", beat / 60, beat % 60);
+            while stopped.recv_timeout(Duration::from_secs(10)) == Err(RecvTimeoutError::Timeout) {
+                let time = format!("{}.000000Z", later_time());
                 let leases = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases";
                 for node in list("nodes", "").unwrap_or_default() {
                     let lease = json!({"metadata": {"name": name(&node)}, "spec": {"renewTime": time}});
@@ -57,7 +52,7 @@ impl Lab {
                 }
             }
         });
-        Self { tap: Tap::new(), heartbeat: Some((stop, beating)), _reader: reader }
+        Self { tap: Tap::new(), heartbeat: Some((stop, beating)) }
     }
 
     pub fn start(&self) -> Process {
@@ -78,6 +73,13 @@ impl Drop for Lab {
             let _ = beating.join();
         }
     }
+}
+
+/// To the node controller, any later time is a sign of life. It remembers the last of an earlier Node of the same name.
+fn later_time() -> String {
+    static SECONDS: AtomicU32 = AtomicU32::new(0);
+    let seconds = SECONDS.fetch_add(1, Ordering::Relaxed);
+    format!("2030-01-01T{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60)
 }
 
 fn empty() {
@@ -101,7 +103,8 @@ pub fn add_node(name: &str) {
 }
 
 pub fn set_ready(node: &str, is_ready: bool) {
-    let ready = json!({"type": "Ready", "status": if is_ready { "True" } else { "False" }});
+    let (status, time) = (if is_ready { "True" } else { "False" }, format!("{}Z", later_time()));
+    let ready = json!({"type": "Ready", "status": status, "lastHeartbeatTime": time});
     send("PATCH", &format!("/api/v1/nodes/{node}/status"), &json!({"status": {"conditions": [ready]}})).unwrap();
 }
 

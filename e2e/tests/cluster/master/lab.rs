@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
 use crate::support::features::node_feature;
+use crate::support::proxy::send;
 use crate::support::{apply, attempt, eventually, eventually_equal, list, name, run, run_with};
 
 pub const API: &str = "nfd.k8s-sigs.io/v1alpha1";
@@ -37,7 +38,7 @@ pub fn reset(nodes: usize, spec: impl Fn(usize) -> String) {
         &format!("/apis/{API}/namespaces/lab/nodefeatures"),
         &format!("/apis/{API}/namespaces/vendor/nodefeatures"),
     ] {
-        run(&format!("kubectl delete --raw {collection}"));
+        send("DELETE", collection, &Value::Null).unwrap();
     }
     // Upstream's master cannot add a resource to a node that has none.
     let node = |name| {

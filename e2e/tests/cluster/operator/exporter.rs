@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use super::status;
-use crate::support::{attempt, eventually, get, list, name, nodes};
+use crate::support::proxy::raw;
+use crate::support::{eventually, get, list, name, nodes};
 
 /// The pods of a resource's exporter, in the namespace that its status gives.
 pub fn pods(resource: &str) -> Vec<Value> {
@@ -36,7 +37,7 @@ pub fn roll_out(resource: &str, change: impl FnOnce()) -> Vec<Value> {
 
 pub fn metrics(pod: &Value, port: u16) -> Result<String, String> {
     let namespace = pod["metadata"]["namespace"].as_str().unwrap();
-    attempt(&format!("kubectl get --raw /api/v1/namespaces/{namespace}/pods/{}:{port}/proxy/metrics", name(pod)), "")
+    raw(&format!("/api/v1/namespaces/{namespace}/pods/{}:{port}/proxy/metrics", name(pod)))
 }
 
 /// The highest value among the series of this name that have this among their labels.

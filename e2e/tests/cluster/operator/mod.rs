@@ -10,6 +10,7 @@ pub mod status;
 
 use serde_json::{Value, json};
 
+use crate::support::objects::names;
 use crate::support::release::{self, IMAGE, VERSION};
 use crate::support::{apply, eventually_equal, exists, run};
 
@@ -55,21 +56,21 @@ pub fn apply_file(kind: &str, namespace: &str, name: &str, (file, text): (&str, 
 /// The release, for a user who writes the `Kepler` or the `PowerMonitor`.
 pub fn deploy_without_a_facade() {
     release::deploy("--set power.kind=none");
-    run("kubectl -n nodewise rollout status deployment/nodewise-operator --timeout 3m");
+    release::wait_for_rollout("deployment/nodewise-operator");
     eventually_equal(|| exists("kepler kepler"), &false);
 }
 
 /// Everything, of any kind and anywhere, that has the operator's label.
 fn labelled_objects() -> String {
     let kinds = run("kubectl api-resources --verbs list,delete -o name").replace('\n', ",");
-    run(&format!("kubectl get {kinds} -A -l app.kubernetes.io/managed-by=kepler-operator -o name"))
+    names(&format!("{kinds} -A -l app.kubernetes.io/managed-by=kepler-operator")).join(" ")
 }
 
 /// Deletes the only facade, and checks that nothing of the operator's is left.
 #[track_caller]
 fn delete_without_a_trace(facade: &str) {
     let (before, listed) = (labelled_objects(), status::objects(facade));
-    assert!(before.contains("daemonset.apps/") && before.contains("pod/"), "{before}");
+    assert!(before.contains("daemonset/") && before.contains("pod/"), "{before}");
     assert!(listed.len() >= 4 && listed.iter().all(|object| exists(object)), "{listed:?}");
 
     run(&format!("kubectl delete {facade} --timeout 1m"));

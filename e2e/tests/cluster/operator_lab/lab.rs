@@ -8,10 +8,11 @@ use serde_json::{Value, json};
 
 use super::kinds::{self, Kinds};
 use super::process::{self, Process};
-use super::reader::{Proxy, get, list};
+use super::reader::{get, list, send};
 use super::resources::{GROUP, create, edit, equal, soon};
 use super::tap::Tap;
-use crate::support::{attempt, name, run, run_with};
+use crate::support::objects::path_of;
+use crate::support::{name, run, run_with};
 
 /// The operator has rights in the first three.
 const NAMESPACES: [&str; 7] =
@@ -37,18 +38,16 @@ pub fn basics(namespace: &str, name: &str) -> Inventory {
 pub struct Lab {
     pub tap: Tap,
     furniture: &'static Inventory,
-    _reader: Proxy,
 }
 
 impl Lab {
     /// Empties the cluster, and leaves it with just these of the optional kinds.
     pub fn new(optional: &[Kinds]) -> Self {
         static FURNITURE: OnceLock<Inventory> = OnceLock::new();
-        let reader = Proxy::for_reading();
         let furniture = FURNITURE.get_or_init(set_up);
         kinds::reset(optional);
         empty(|object| !furniture.contains(&address(object)));
-        Self { tap: Tap::new(), furniture, _reader: reader }
+        Self { tap: Tap::new(), furniture }
     }
 
     pub fn start(&self, flags: &[&str]) -> Process {
@@ -131,16 +130,16 @@ fn empty(is_unwanted: impl Fn(&Value) -> bool) {
         "Pod" => object["metadata"]["labels"]["app.kubernetes.io/component"] == "exporter",
         _ => is_unwanted(object),
     });
+    // The garbage collector may be ahead of us.
+    let unless_gone = |outcome: Result<Value, String>| {
+        assert!(outcome.as_ref().err().is_none_or(|why| why.starts_with("404")), "{outcome:?}");
+    };
+    let path = |object| path_of(&address(object)).unwrap();
     for object in unwanted.iter().filter(|object| object["metadata"]["finalizers"].is_array()) {
-        // The garbage collector may be ahead of us.
-        let _ = attempt(
-            &format!(r#"kubectl patch {} --type merge -p {{"metadata":{{"finalizers":null}}}}"#, address(object)),
-            "",
-        );
+        unless_gone(send("PATCH", &path(object), &json!({"metadata": {"finalizers": null}})));
     }
-    if !unwanted.is_empty() {
-        let all = json!({"apiVersion": "v1", "kind": "List", "items": unwanted});
-        run_with("kubectl delete --ignore-not-found --wait=false -f -", &all.to_string());
+    for object in &unwanted {
+        unless_gone(send("DELETE", &path(object), &json!({"propagationPolicy": "Background"})));
     }
 }
 

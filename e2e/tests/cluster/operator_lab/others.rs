@@ -3,9 +3,10 @@
 use serde_json::json;
 
 use super::lab::{Inventory, USER_MONITORING, address, inventory};
-use super::reader::{fetch, list};
+use super::reader::{fetch, list, send};
 use super::resources::{condition, create, items, soon};
-use crate::support::{attempt, run};
+use crate::support::objects::path_of;
+use crate::support::run;
 
 /// Does what a kubelet would, until the resource is available.
 #[track_caller]
@@ -21,7 +22,7 @@ fn make_pods_ready() {
     for pod in list("pods", "app.kubernetes.io/component=exporter").unwrap() {
         if !items(&pod["status"]["conditions"]).iter().any(|condition| condition["type"] == "Ready") {
             // A rollout may have deleted it by now.
-            let _ = attempt(&format!("kubectl patch {} --subresource status -p {status}", address(&pod)), "");
+            let _ = send("PATCH", &format!("{}/status", path_of(&address(&pod)).unwrap()), &status);
         }
     }
 }

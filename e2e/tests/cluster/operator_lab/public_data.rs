@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 
 use super::kinds::{apply_our_crds, replace_crd};
 use super::lab::Lab;
-use super::reader::{fetch, get};
+use super::reader::{fetch, get, send};
 use super::resources::{GROUP, equal, items, resource, soon};
 use crate::public_data::{data, read};
-use crate::support::{attempt, name, run_with};
+use crate::support::{name, run_with};
 
 /// A value with every field that the schema has, and none at its default.
 fn fill(schema: &Value) -> Value {
@@ -51,9 +51,9 @@ fn assert_has_all(found: &Value, stored: &Value, path: &str) {
 fn wait_for_schema(plural: &str, object: &Value, is_ours: bool) {
     let mut probe = object.clone();
     probe["status"] = json!({"namespace": "ours"});
-    let line = format!("kubectl create --raw /apis/{GROUP}/v1alpha1/{plural}?dryRun=All&fieldValidation=Strict -f -");
+    let path = format!("/apis/{GROUP}/v1alpha1/{plural}?dryRun=All&fieldValidation=Strict");
     soon(|| {
-        let is_unknown = attempt(&line, &probe.to_string()).is_err_and(|complaint| complaint.contains("unknown field"));
+        let is_unknown = send("POST", &path, &probe).is_err_and(|complaint| complaint.contains("unknown field"));
         equal(&!is_unknown, &is_ours)
     });
 }

@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::reader::fetch;
-use crate::support::run_with;
+use super::reader::{fetch, send};
+pub use crate::support::objects::items;
+use crate::support::objects::{patch, path_of};
 
 pub const GROUP: &str = "kepler.system.sustainable.computing.io";
 pub const KEPLER: &str = "kepler kepler";
@@ -28,18 +29,17 @@ pub fn power_monitor() -> Value {
 
 #[track_caller]
 pub fn create(objects: &[Value]) {
-    run_with("kubectl create -f -", &json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string());
+    for object in objects {
+        let namespace = object["metadata"]["namespace"].as_str().unwrap_or("default");
+        let collection = soon(|| path_of(&format!("-n {namespace} {}", object["kind"].as_str().unwrap())));
+        send("POST", &format!("{collection}&fieldValidation=Strict"), object).unwrap();
+    }
 }
 
 /// A JSON patch of one step.
 #[track_caller]
 pub fn edit(what: &str, operation: &str, path: &str, value: &Value) {
-    let steps = json!([{"op": operation, "path": path, "value": value}]);
-    run_with(&format!("kubectl patch {what} --type json --patch-file /dev/stdin"), &steps.to_string());
-}
-
-pub fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
+    patch(what, &json!([{"op": operation, "path": path, "value": value}]));
 }
 
 /// Like `eventually`, but it tries more often, since nothing here waits for a kubelet.

@@ -13,8 +13,8 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::reader::Proxy;
 use super::resources::soon;
+use crate::support::proxy::Proxy;
 use crate::support::run;
 
 /// Each request is a line such as `PATCH /api/v1/namespaces/ours`.

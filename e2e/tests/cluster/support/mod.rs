@@ -1,8 +1,10 @@
-//! The cluster as a user meets it: through kubectl and Helm.
+//! The cluster as a user meets it: through kubectl and Helm. Only what the tests look at or set up goes round them.
 
 pub mod features;
 pub mod nodes;
+pub mod objects;
 pub mod prometheus;
+pub mod proxy;
 pub mod release;
 pub mod stock;
 pub mod watch;
@@ -14,19 +16,27 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
+pub use self::objects::{exists, get, list, patch};
+
+/// kubectl and Helm would spend a third of their CPU time on collecting garbage, and on threads that look for work.
+const THRIFTY_GO: [(&str, &str); 2] = [("GOGC", "1000"), ("GOMAXPROCS", "1")];
+
+fn assert_is_test_cluster() {
+    assert!(std::env::var_os("NODEWISE_TEST_CLUSTER").is_some(), "these tests run only under `hack/cluster run`");
+}
+
 pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
 }
 
 /// Runs a command line whose words are separated by spaces, and gives its output or its complaint.
 pub fn attempt(line: &str, input: &str) -> Result<String, String> {
-    assert!(std::env::var_os("NODEWISE_TEST_CLUSTER").is_some(), "these tests run only under `hack/cluster run`");
+    assert_is_test_cluster();
     let mut child = Command::new("timeout")
         .arg("400")
         .args(line.split_whitespace())
         .current_dir(repository(""))
-        // kubectl and Helm end at once, and would spend a quarter of their CPU time on collecting garbage.
-        .env("GOGC", "1000")
+        .envs(THRIFTY_GO)
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
@@ -51,30 +61,10 @@ pub fn run(line: &str) -> String {
     run_with(line, "")
 }
 
-#[track_caller]
-pub fn get(what: &str) -> Value {
-    serde_json::from_str(&run(&format!("kubectl get {what} -o json"))).unwrap()
-}
-
-#[track_caller]
-pub fn list(what: &str) -> Vec<Value> {
-    serde_json::from_value(get(what)["items"].take()).unwrap()
-}
-
-#[track_caller]
-pub fn exists(what: &str) -> bool {
-    !run(&format!("kubectl get {what} --ignore-not-found -o name")).is_empty()
-}
-
 /// kubectl refuses a field that the schema lacks.
 #[track_caller]
 pub fn apply(manifest: &str) {
     run_with("kubectl apply -f -", manifest);
-}
-
-#[track_caller]
-pub fn patch(what: &str, patch: &Value) {
-    run_with(&format!("kubectl patch {what} --type merge --patch-file /dev/stdin"), &patch.to_string());
 }
 
 pub fn name(object: &Value) -> &str {
@@ -90,7 +80,7 @@ pub fn eventually<T>(check: impl Fn() -> Result<T, String>) -> T {
             Ok(found) => return found,
             Err(complaint) => assert!(start.elapsed() < Duration::from_mins(3), "{complaint}"),
         }
-        // A check costs a tenth of a second of CPU time, which the other lanes need, so a long wait asks less often.
+        // A check may cost a tenth of a second of CPU time, which other lanes need, so a long wait asks less often.
         std::thread::sleep((start.elapsed() / 8).clamp(Duration::from_millis(300), Duration::from_secs(2)));
     }
 }

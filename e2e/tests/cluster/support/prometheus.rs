@@ -5,7 +5,8 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::{Temporary, apply, attempt, eventually, list, nodes, repository};
+use super::proxy::raw;
+use super::{Temporary, apply, eventually, list, nodes, repository};
 
 /// It is deleted when this is dropped.
 pub struct Prometheus {
@@ -63,7 +64,7 @@ pub fn targets(namespace: &str, service: &str) -> Vec<Target> {
 /// The `data` of the answer to a path below `/api/v1/`.
 pub fn api(path: &str) -> Result<Value, String> {
     let path = format!("/api/v1/namespaces/monitoring/pods/prometheus:9090/proxy/api/v1/{path}");
-    Ok(serde_json::from_str::<Value>(&attempt(&format!("kubectl get --raw {path}"), "")?).unwrap()["data"].take())
+    Ok(serde_json::from_str::<Value>(&raw(&path)?).unwrap()["data"].take())
 }
 
 /// The labels and the value of each series in the answer.

@@ -4,6 +4,8 @@ use std::sync::Mutex;
 
 use serde_json::Value;
 
+use super::objects::try_list;
+use super::proxy::raw;
 use super::{attempt, eventually, eventually_equal, get, list, name, nodes, run};
 
 pub const IMAGE: &str = "localhost/nodewise";
@@ -43,18 +45,36 @@ pub fn deploy_defaults() {
 fn fingerprint() -> Option<String> {
     let kinds = "keplers,deployments,daemonsets,configmaps,roles,rolebindings,clusterroles,clusterrolebindings";
     let ours = "-n nodewise -l app.kubernetes.io/instance=nodewise";
-    attempt(&format!("kubectl get {kinds} {ours} -o jsonpath={{.items[*].metadata['uid','generation']}}"), "").ok()
+    let identity = |object: &Value| format!("{} {} ", object["metadata"]["uid"], object["metadata"]["generation"]);
+    Some(try_list(&format!("{kinds} {ours}")).ok()?.iter().map(identity).collect())
 }
 
 #[track_caller]
 pub fn wait_until_working() {
     for workload in ["deployment/nodewise-operator", "deployment/nodewise-master", "daemonset/nodewise-worker"] {
-        run(&format!("kubectl -n nodewise rollout status {workload} --timeout 3m"));
+        wait_for_rollout(workload);
     }
     wait_for_condition("kepler kepler", "Available", "True DaemonSetReady");
     for node in nodes::names() {
         eventually_equal(|| nodes::labels(&node).contains_key(&nodes::feature("kernel-version.full")), &true);
     }
+}
+
+/// As `kubectl rollout status` does.
+#[track_caller]
+pub fn wait_for_rollout(workload: &str) {
+    eventually(|| {
+        let object = get(&format!("-n nodewise {workload}"));
+        let (status, count) = (&object["status"], |value: &Value| value.as_u64().unwrap_or(0));
+        let (wanted, fields) = if object["kind"] == "DaemonSet" {
+            (&status["desiredNumberScheduled"], &["updatedNumberScheduled", "numberAvailable"][..])
+        } else {
+            (&object["spec"]["replicas"], &["updatedReplicas", "replicas", "availableReplicas"][..])
+        };
+        let is_done = status["observedGeneration"] == object["metadata"]["generation"]
+            && fields.iter().all(|field| count(&status[field]) == count(wanted));
+        is_done.then_some(()).ok_or(format!("{workload} is not rolled out: {status}"))
+    });
 }
 
 pub fn uninstall() {
@@ -114,5 +134,5 @@ pub fn kill(pods: &[Value]) {
 
 pub fn metrics(pod: &Value) -> String {
     let port = &pod["spec"]["containers"][0]["ports"][0]["containerPort"];
-    run(&format!("kubectl get --raw /api/v1/namespaces/nodewise/pods/{}:{port}/proxy/metrics", name(pod)))
+    raw(&format!("/api/v1/namespaces/nodewise/pods/{}:{port}/proxy/metrics", name(pod))).unwrap()
 }

@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
-use super::{name, run};
+use super::name;
+use super::proxy::raw;
 
 /// Each label, annotation, taint and resource of a Node, as in `label key=value`.
 type Items = BTreeSet<String>;
@@ -129,7 +130,7 @@ pub fn is_bookkeeping(item: &str) -> bool {
 }
 
 fn nodes_at(query: &str) -> (u64, Vec<Value>) {
-    let mut list: Value = serde_json::from_str(&run(&format!("kubectl get --raw /api/v1/nodes?{query}"))).unwrap();
+    let mut list: Value = serde_json::from_str(&raw(&format!("/api/v1/nodes?{query}")).unwrap()).unwrap();
     (version_of(&list), serde_json::from_value(list["items"].take()).unwrap())
 }
 
