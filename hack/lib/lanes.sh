@@ -23,7 +23,7 @@ lane_of() {
     operator_lab::*) echo lab ;;
     edge::drills::*) echo drills ;;
     edge::*) echo edge ;;
-    edge_lab::*) echo edge-lab ;;
+    edge_lab::* | bench::*) echo edge-lab ;;
     master::*) echo master ;;
     *) echo rest ;;
   esac

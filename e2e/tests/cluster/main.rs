@@ -4,6 +4,7 @@
 
 #![cfg(test)]
 
+mod bench;
 mod chart;
 mod cli;
 mod edge;

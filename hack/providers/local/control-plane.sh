@@ -5,7 +5,7 @@
 readonly API_ADDRESS=10.211.0.1 API_HARDWARE=02:00:0a:d3:00:01
 
 start_control_plane() {
-  local pki=$LOCAL_STATE/pki part
+  local pki=$LOCAL_STATE/pki
   step "Starting the control plane"
   ip netns add "$PREFIX.control"
   ip -netns "$PREFIX.control" -batch - <<COMMANDS
@@ -23,9 +23,12 @@ COMMANDS
   write_kubeconfig admin /CN=admin/O=system:masters "$LOCAL_STATE/kubeconfig"
 
   # Its data is never read again after a restart, and a disk that other clusters keep busy would stall every write.
-  start_daemon etcd --data-dir "$LOCAL_STATE/etcd" --logger zap --unsafe-no-fsync
+  start_daemon etcd --data-dir "$LOCAL_STATE/etcd" --logger zap --unsafe-no-fsync --quota-backend-bytes 8000000000
   start_api_server
+}
 
+start_controllers() {
+  local pki=$LOCAL_STATE/pki part
   for part in kube-controller-manager kube-scheduler; do
     write_kubeconfig "$part" "/CN=system:$part" "$pki/$part.conf"
   done
@@ -60,9 +63,12 @@ cluster_crash_api() {
 }
 
 # The environment is emptied because etcd takes any ETCD_* variable as a flag.
-# Collecting garbage less often saves the API server a tenth of its CPU time, for some 400 MB.
+# Collecting garbage less often saves the API server a tenth of its CPU time, for some 400 MB, and one thread saves a
+# third of what an idle cluster takes. A bare cluster is for the benchmarks, whose objects take gigabytes.
 start_daemon() {
-  env --ignore-environment GOGC=400 setsid --fork nsenter --net="/run/netns/$PREFIX.control" \
+  local tuning=GOMAXPROCS=1
+  [[ ! -e $LOCAL_STATE/bare ]] || tuning=$(awk '$1 == "MemTotal:" { print "GOMEMLIMIT=" int($2 / 2) "KiB" }' /proc/meminfo)
+  env --ignore-environment GOGC=400 "$tuning" setsid --fork nsenter --net="/run/netns/$PREFIX.control" \
     "$(command -v "$1")" "${@:2}" &>"$LOCAL_STATE/$1.log" </dev/null
 }
 

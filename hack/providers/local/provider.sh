@@ -38,26 +38,28 @@ cluster_is_up() {
 }
 
 cluster_create() {
-  local n
+  local n nodes=${1/bare/0}
   # Only the real root of cgroup v2 lacks this file, and only that may both hold processes and give out controllers.
-  if (($1 > 0)) && [[ -e /sys/fs/cgroup/cgroup.type && -n $(</sys/fs/cgroup/cgroup.procs) ]]; then
+  if ((nodes > 0)) && [[ -e /sys/fs/cgroup/cgroup.type && -n $(</sys/fs/cgroup/cgroup.procs) ]]; then
     die "nodes cannot get cgroups in this container; move its processes into a child of /sys/fs/cgroup, or run on the host"
   fi
   mkdir -p "$LOCAL_STATE"
   # Its keys are root's alone, and it holds whatever set-user-id files the images have.
   chmod 700 "$LOCAL_STATE"
+  [[ $1 != bare ]] || touch "$LOCAL_STATE/bare"
   start_control_plane
-  if (($1 > 0)); then
-    step "Starting $1 nodes"
+  [[ $1 == bare ]] || start_controllers
+  if ((nodes > 0)); then
+    step "Starting $nodes nodes"
     gather_node_programs
     # As kubeadm does, so that a kubelet can renew its certificate.
     cluster_run kubectl create clusterrolebinding renew-node-certificates --group system:nodes \
       --clusterrole system:certificates.k8s.io:certificatesigningrequests:selfnodeclient >/dev/null
-    for ((n = 1; n <= $1; n++)); do create_node "$n"; done
-    for ((n = 1; n <= $1; n++)); do await "node-$n" cluster_run kubectl get node "node-$n"; done
+    for ((n = 1; n <= nodes; n++)); do create_node "$n"; done
+    for ((n = 1; n <= nodes; n++)); do await "node-$n" cluster_run kubectl get node "node-$n"; done
     write_toolbox "$LOCAL_STATE/pause.tar"
     cluster_load "$LOCAL_STATE/pause.tar"
-    for ((n = 1; n <= $1; n++)); do cluster_node "node-$n" ctr -n k8s.io images tag "$TOOLBOX_IMAGE" "$PAUSE_IMAGE" >/dev/null; done
+    for ((n = 1; n <= nodes; n++)); do cluster_node "node-$n" ctr -n k8s.io images tag "$TOOLBOX_IMAGE" "$PAUSE_IMAGE" >/dev/null; done
     await "the nodes" cluster_run kubectl wait --for condition=Ready node --all --timeout 5s
   fi
   touch "$LOCAL_STATE/ready"
