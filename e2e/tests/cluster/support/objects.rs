@@ -105,6 +105,10 @@ pub fn try_list(what: &str) -> Result<Vec<Value>, String> {
     let mut objects = Vec::new();
     for path in paths(what)? {
         let mut list = send("GET", &path, &Value::Null)?;
+        if list.get("items").is_none() {
+            objects.push(list);
+            continue;
+        }
         for mut object in serde_json::from_value::<Vec<Value>>(list["items"].take()).unwrap() {
             object["apiVersion"] = list["apiVersion"].clone();
             object["kind"] = list["kind"].as_str().unwrap().trim_end_matches("List").into();
