@@ -57,9 +57,14 @@ cluster_crash_api() {
   for pid in $(ip netns pids "$PREFIX.control"); do
     [[ $(cat "/proc/$pid/comm" 2>/dev/null) == kube-apiserver ]] || continue
     kill -KILL "$pid"
-    wait_until 60 test ! -e "/proc/$pid/exe" || die "the API server does not end"
   done
+  # Its last thread holds the port for a while after the process looks gone.
+  wait_until 60 api_port_is_free || die "the API server does not end"
   start_api_server
+}
+
+api_port_is_free() {
+  [[ -z $(ss --net "$PREFIX.control" --no-header --listening --tcp --numeric 'sport = :6443') ]]
 }
 
 # The environment is emptied because etcd takes any ETCD_* variable as a flag.
