@@ -14,7 +14,9 @@ const INSTALL: &str =
 /// One finding, where each component would have the same.
 pub fn none_to_check(facts: &Facts) -> Option<Finding> {
     match &facts.workloads {
-        Ok(workloads) => workloads.is_empty().then(|| Severity::Error.finding("Nodewise is not installed", INSTALL)),
+        Ok(workloads) => {
+            workloads.is_empty().then(|| Severity::Error.finding("the Nodewise chart is not installed", INSTALL))
+        }
         Err(unread) => Some(unread.finding()),
     }
 }

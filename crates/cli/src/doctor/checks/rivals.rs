@@ -34,6 +34,12 @@ fn nfd(facts: &Facts) -> Read<Vec<Finding>> {
     let mut ours = facts.workloads_of(Component::Master)?;
     ours.retain(|master| master.wanted > 0);
     let mut findings = workers(&pods, !facts.workloads_of(Component::Worker)?.is_empty());
+    if ours.is_empty() {
+        findings.extend(pods.iter().find(|(_, pod)| runs(pod, "nfd-master")).map(|(name, _)| {
+            let message = format!("NFD's master runs in {}, and ours does not", name.namespace);
+            Note.finding(message, "before you start ours or remove that one, read docs/from-nfd.md")
+        }));
+    }
     for master in ours {
         findings.extend(masters(facts, master, &pods)?);
     }
@@ -91,10 +97,13 @@ fn stop(ObjectName { namespace, name }: &ObjectName, pod: &SlimPod) -> String {
     format!("kubectl -n {namespace} delete {kind} {}", quoted(name))
 }
 
+fn runs(pod: &SlimPod, program: &str) -> bool {
+    pod.command_lines().any(|words| words.first().and_then(|path| path.rsplit('/').next()) == Some(program))
+}
+
 fn workers(pods: &BTreeMap<ObjectName, &SlimPod>, has_ours: bool) -> Vec<Finding> {
-    let is_worker = |words: Vec<&str>| words.first().and_then(|path| path.rsplit('/').next()) == Some("nfd-worker");
     let mut by_namespace = BTreeMap::<&str, (usize, String)>::new();
-    for (name, pod) in pods.iter().filter(|(_, pod)| has_ours && pod.command_lines().any(is_worker)) {
+    for (name, pod) in pods.iter().filter(|(_, pod)| has_ours && runs(pod, "nfd-worker")) {
         by_namespace.entry(&name.namespace).or_insert_with(|| (0, stop(name, pod))).0 += 1;
     }
     let finding = |(namespace, (pods, stop)): (&str, (usize, String))| {
@@ -106,22 +115,26 @@ fn workers(pods: &BTreeMap<ObjectName, &SlimPod>, has_ours: bool) -> Vec<Finding
 }
 
 fn operators(facts: &Facts) -> Read<Vec<Finding>> {
-    let mut findings = Vec::new();
-    for ours in facts.workloads_of(Component::Operator)?.into_iter().filter(|operator| operator.wanted > 0) {
-        for found in facts.operator_leases.as_ref()? {
-            let namespace = found.namespace().unwrap_or_default();
-            let is_live = found.spec.as_ref().and_then(|spec| lease::time_left(spec, facts.now)).is_some();
-            if is_live && namespace != ours.namespace {
-                let (severity, effect) = if ours.has("ignore-rivals") {
-                    (Warning, "ours ignores it, so each may undo the other's work")
-                } else {
-                    (Error, "ours changes nothing meanwhile")
-                };
-                let message = format!("another Kepler operator holds the Lease {namespace}/{}; {effect}", lease::NAME);
-                let fix =
-                    format!("remove it as docs/from-kepler-operator.md says: kubectl -n {namespace} get deployments");
-                findings.push(severity.finding(message, fix));
-            }
+    let (installed, mut findings) = (facts.workloads_of(Component::Operator)?, Vec::new());
+    for found in facts.operator_leases.as_ref()? {
+        if found.spec.as_ref().and_then(|spec| lease::time_left(spec, facts.now)).is_none() {
+            continue;
+        }
+        let namespace = found.namespace().unwrap_or_default();
+        let sign = format!("another Kepler operator holds the Lease {namespace}/{}", lease::NAME);
+        if installed.is_empty() {
+            findings.push(
+                Note.finding(&sign, "before you start ours or remove that one, read docs/from-kepler-operator.md"),
+            );
+        }
+        for ours in installed.iter().filter(|ours| ours.wanted > 0 && ours.namespace != namespace) {
+            let (severity, effect) = if ours.has("ignore-rivals") {
+                (Warning, "ours ignores it, so each may undo the other's work")
+            } else {
+                (Error, "ours changes nothing meanwhile")
+            };
+            let fix = format!("remove it as docs/from-kepler-operator.md says: kubectl -n {namespace} get deployments");
+            findings.push(severity.finding(format!("{sign}; {effect}"), fix));
         }
     }
     Ok(findings)

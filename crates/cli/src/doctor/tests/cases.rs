@@ -60,7 +60,7 @@ fn components_must_run() {
     assert_cases(&[
         (
             |facts| facts.workloads = Ok(Vec::new()),
-            &["Error components Nodewise is not installed | helm install", "Warning power no operator"],
+            &["Error components the Nodewise chart is not installed | helm install", "Warning power no operator"],
         ),
         (|facts| remove(facts, Component::Master), &["Note master it is turned off"]),
         (
@@ -188,6 +188,18 @@ fn rivals_are_told_from_our_own() {
         (|facts| facts.operator_leases = Ok(lease("other", LONG_AGO)), &[]),
         (|facts| facts.operator_leases = Ok(lease("own", NOW)), &[]),
     ]);
+}
+
+#[test]
+fn upstreams_programs_are_named_before_ours_are_installed() {
+    assert_cases(&[(
+        |facts| {
+            (facts.workloads, facts.power) = (Ok(Vec::new()), Ok(Vec::new()));
+            facts.operator_leases = Ok(lease("other", NOW));
+            suspect(facts, "gpu", "nfd-master");
+        },
+        &["Error components", "Note rivals NFD's master runs in gpu", "Note rivals another Kepler operator"],
+    )]);
 }
 
 fn edge(facts: &mut Facts, is_paused: bool, mut status: Value) {
