@@ -11,8 +11,15 @@ readonly MEASURING_TESTS=(
   worker::a_feature_file_and_its_removal_reach_the_node_within_two_seconds
 )
 
+# Each of these rolls the pods several times over, along paths of which a quicker test takes one. CI has no time for them.
+readonly SLOW_TESTS=(
+  lifecycle::an_install_brings_older_crds_up_to_date
+  lifecycle::upgrades_that_switch_the_kind_and_turn_everything_off_keep_the_labels_and_the_users_secret
+  public_data::examples::every_kepler_and_power_monitor_becomes_available
+)
+
 # The other lanes start in this order, the longest early. The first takes over the cluster of the measuring tests.
-readonly LANES=(rest soak drills lab edge energy operator master edge-lab)
+readonly LANES=(rest soak drills lab edge energy operator edge-lab master)
 
 lane_of() {
   [[ " ${MEASURING_TESTS[*]} " != *" $1 "* ]] || { echo measuring && return; }
@@ -68,8 +75,8 @@ failed_lanes=()
 # The caller must run stop_lanes as it exits.
 run_lanes() {
   local program=$1 archives=("${@:3}") limit=${NODEWISE_LANES:-$(lanes_at_once)} test lane
-  for test in "${MEASURING_TESTS[@]}"; do
-    [[ $("$program" --list --ignored --exact "$test") == "$test: test"* ]] || die "MEASURING_TESTS names no test: $test"
+  for test in "${MEASURING_TESTS[@]}" "${SLOW_TESTS[@]}"; do
+    [[ $("$program" --list --ignored --exact "$test") == "$test: test"* ]] || die "hack/lib/lanes.sh names a test that is not there: $test"
   done
   for test in $2; do
     lane_tests[$(lane_of "$test")]+=" $test"
