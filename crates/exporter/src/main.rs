@@ -74,11 +74,11 @@ fn routes(monitor: &Running, serves_metrics: bool) -> Routes {
     let readiness = Readiness::default();
     readiness.set_ready();
     let (handle, own_metrics) = (monitor.handle.clone(), monitor.own_metrics.clone());
-    let metrics = move |format| {
+    let metrics = move |wanted| {
         let (handle, own_metrics) = (handle.clone(), own_metrics.clone());
         async move {
-            let answer = handle.ask(View::Metrics(format)).await;
-            answer.unwrap_or_else(|| exposition::without_accounts(&own_metrics, format))
+            let answer = handle.ask(View::Metrics(wanted)).await;
+            answer.unwrap_or_else(|| exposition::without_accounts(&own_metrics, wanted))
         }
     };
     let routes =

@@ -24,6 +24,7 @@ pub fn run_then(
     work: impl Future<Output = anyhow::Result<()>>,
     last: impl Future<Output = ()>,
 ) -> ExitCode {
+    crate::allocator::share_one_heap();
     log.install();
     match run_until_signal(work, last) {
         Ok(()) => ExitCode::SUCCESS,

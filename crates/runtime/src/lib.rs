@@ -1,5 +1,6 @@
 //! What every Nodewise daemon shares: flags, config files, logs, signals, HTTP and the API client.
 
+mod allocator;
 pub mod cluster;
 pub mod config;
 pub mod daemon;

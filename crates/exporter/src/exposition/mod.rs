@@ -12,7 +12,8 @@ mod workloads;
 
 use bytes::Bytes;
 use nodewise_energy::NodeZone;
-use nodewise_runtime::metrics::{Format, Metrics};
+use nodewise_runtime::http::Representation;
+use nodewise_runtime::metrics::Metrics;
 
 use self::text::Page;
 use self::workloads::Listing;
@@ -23,7 +24,7 @@ use crate::labels::render;
 /// What can be asked for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum View {
-    Metrics(Format),
+    Metrics(Representation),
     Table,
 }
 
@@ -33,12 +34,13 @@ pub struct Exposition {
     own_metrics: Metrics,
     cpu_architecture: &'static str,
     written: Vec<(View, Bytes)>,
-    last_size: usize,
+    /// Of the last plain body, and of the last gzipped one.
+    last_sizes: [usize; 2],
 }
 
 impl Exposition {
     pub fn new(accounts: Accounts, own_metrics: Metrics, cpu_architecture: &'static str) -> Self {
-        Self { accounts, own_metrics, cpu_architecture, written: Vec::new(), last_size: 0 }
+        Self { accounts, own_metrics, cpu_architecture, written: Vec::new(), last_sizes: [0; 2] }
     }
 
     /// The accounts, to be changed.
@@ -51,17 +53,18 @@ impl Exposition {
         if let Some((_, body)) = self.written.iter().find(|(written, _)| *written == view) {
             return body.clone();
         }
-        let body = Bytes::from(match view {
-            View::Metrics(format) => self.metrics(format),
-            View::Table => table::write(&Scene::new(&self.accounts)),
-        });
+        let body = match view {
+            View::Metrics(wanted) => self.metrics(wanted),
+            View::Table => table::write(&Scene::new(&self.accounts)).into(),
+        };
         self.written.push((view, body.clone()));
         body
     }
 
-    fn metrics(&mut self, format: Format) -> String {
+    fn metrics(&mut self, wanted: Representation) -> Bytes {
         let (scene, books) = (&Scene::new(&self.accounts), &self.accounts.books);
-        let mut page = Page::new(format, self.last_size + self.last_size / 8);
+        let last_size = &mut self.last_sizes[usize::from(wanted.is_gzipped)];
+        let mut page = Page::new(wanted, *last_size + *last_size / 8);
         if books.has(Level::Node) {
             node::write(&mut page, scene);
         }
@@ -72,15 +75,15 @@ impl Exposition {
         if books.legacy {
             legacy::write(&mut page, scene, &listings, self.cpu_architecture);
         }
-        let text = page.finish(&self.own_metrics);
-        self.last_size = text.len();
-        text
+        let body = page.finish(&self.own_metrics);
+        *last_size = body.len();
+        body
     }
 }
 
 /// The metrics that are left to serve when there is no word of the accounts.
-pub fn without_accounts(own_metrics: &Metrics, format: Format) -> Bytes {
-    Page::new(format, 0).finish(own_metrics).into()
+pub fn without_accounts(own_metrics: &Metrics, wanted: Representation) -> Bytes {
+    Page::new(wanted, 0).finish(own_metrics)
 }
 
 /// The accounts, with the labels that many series share.

@@ -1,5 +1,7 @@
 //! The text formats, written directly: a registry would build and sort an object for each of many series.
 
+use bytes::Bytes;
+use nodewise_runtime::http::{BodyWriter, Representation};
 use nodewise_runtime::metrics::{Format, Metrics};
 
 /// A whole number of millionths of the metric's unit.
@@ -14,13 +16,13 @@ impl Micro {
 
 /// The body of one answer.
 pub struct Page {
-    text: String,
+    body: BodyWriter,
     format: Format,
 }
 
 impl Page {
-    pub fn new(format: Format, capacity: usize) -> Self {
-        Self { text: String::with_capacity(capacity), format }
+    pub fn new(Representation { format, is_gzipped }: Representation, expected_bytes: usize) -> Self {
+        Self { body: BodyWriter::new(is_gzipped, expected_bytes), format }
     }
 
     /// A name that ends in `_total` is a counter's, and any other a gauge's. `help` is not escaped.
@@ -28,12 +30,12 @@ impl Page {
         Family { page: self, name, unwritten_help: Some(help) }
     }
 
-    pub fn finish(mut self, own_metrics: &Metrics) -> String {
-        own_metrics.append(&mut self.text, self.format);
+    pub fn finish(mut self, own_metrics: &Metrics) -> Bytes {
+        own_metrics.append(self.body.tail(), self.format);
         if self.format == Format::OpenMetrics {
-            self.text.push_str("# EOF\n");
+            self.body.tail().push_str("# EOF\n");
         }
-        self.text
+        self.body.finish()
     }
 }
 
@@ -47,7 +49,7 @@ pub struct Family<'a> {
 impl Family<'_> {
     /// `labels` are rendered lists, of which the first is not empty.
     pub fn series(&mut self, labels: &[&str], Micro(value): Micro) {
-        let text = &mut self.page.text;
+        let text = self.page.body.tail();
         if let Some(help) = self.unwritten_help.take() {
             let (name, kind) = match (self.name.strip_suffix("_total"), self.page.format) {
                 (Some(stem), Format::OpenMetrics) => (stem, "counter"),
@@ -78,24 +80,32 @@ impl Family<'_> {
 mod tests {
     use super::*;
 
+    fn plain(format: Format) -> Page {
+        Page::new(Representation { format, is_gzipped: false }, 0)
+    }
+
     #[test]
     fn values_are_exact_decimals() {
-        let mut page = Page::new(Format::Text, 0);
+        let mut page = plain(Format::Text);
         let mut family = page.family("m", "Help.");
         for value in [0, 1, 2_000_000, 10_050_000, u64::MAX] {
             family.series(&["a=\"1\"", "", "b=\"2\""], Micro(value));
         }
-        let values: Vec<_> = page.text.lines().filter_map(|line| line.strip_prefix("m{a=\"1\",b=\"2\"} ")).collect();
+        let text = page.body.tail();
+        let values: Vec<_> = text.lines().filter_map(|line| line.strip_prefix("m{a=\"1\",b=\"2\"} ")).collect();
         assert_eq!(values, ["0", "0.000001", "2", "10.05", "18446744073709.551615"]);
-        assert!(page.text.starts_with("# HELP m Help.\n# TYPE m gauge\nm{"));
+        assert!(text.starts_with("# HELP m Help.\n# TYPE m gauge\nm{"));
     }
 
     #[test]
     fn open_metrics_names_a_counters_family_without_its_suffix() {
         for (format, family) in [(Format::Text, "m_total"), (Format::OpenMetrics, "m")] {
-            let mut page = Page::new(format, 0);
+            let mut page = plain(format);
             page.family("m_total", "Help.").series(&["a=\"1\""], Micro::whole(2));
-            assert_eq!(page.text, format!("# HELP {family} Help.\n# TYPE {family} counter\nm_total{{a=\"1\"}} 2\n"));
+            assert_eq!(
+                *page.body.tail(),
+                format!("# HELP {family} Help.\n# TYPE {family} counter\nm_total{{a=\"1\"}} 2\n")
+            );
         }
     }
 }

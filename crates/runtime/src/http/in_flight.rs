@@ -26,26 +26,22 @@ impl Cutoff {
 
 /// One reply's hold on a body, until it is dropped.
 pub(super) struct Hold {
-    /// Held so that no other body can come to have the same address.
     body: Bytes,
     cutoff: Cutoff,
 }
 
 impl Hold {
     /// The bytes to send, which keep the hold until the last of them is written.
-    pub(super) fn until_sent(self: Arc<Self>, bytes: Bytes) -> Bytes {
-        Bytes::from_owner(Held { bytes, _hold: self })
+    pub(super) fn until_sent(self: Arc<Self>) -> Bytes {
+        Bytes::from_owner(Held(self))
     }
 }
 
-struct Held {
-    bytes: Bytes,
-    _hold: Arc<Hold>,
-}
+struct Held(Arc<Hold>);
 
 impl AsRef<[u8]> for Held {
     fn as_ref(&self) -> &[u8] {
-        &self.bytes
+        &self.0.body
     }
 }
 

@@ -6,8 +6,8 @@
 
 mod admission;
 mod bearer;
+mod body;
 mod connection;
-mod gzip;
 mod in_flight;
 mod negotiate;
 mod rate_limit;
@@ -21,6 +21,7 @@ mod write_deadline;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use self::bearer::Verdict;
+pub use self::body::{BodyWriter, Representation};
 pub use self::rate_limit::{RateLimit, RateLimitByAddress};
 pub use self::routes::{Readiness, Routes};
 pub use self::server::Server;

@@ -15,7 +15,7 @@ use hyper::{HeaderMap, Method, Response, StatusCode};
 use tokio::time::timeout;
 
 use super::bearer::{TokenCheck, Verdict};
-use super::gzip::GzipCache;
+use super::body::{Representation, gzip};
 use super::in_flight::{Cutoff, InFlight};
 use super::negotiate;
 use crate::metrics::Format;
@@ -52,19 +52,20 @@ pub struct Routes {
 
 impl Routes {
     /// `metrics` gives the body of `/metrics` as Prometheus text. It runs on the server's thread, so it must not wait
-    /// for I/O.
+    /// for I/O, and its body must be small.
     pub fn new(readiness: Readiness, metrics: impl Fn() -> Bytes + Send + Sync + 'static) -> Self {
-        let metrics = MetricsRoute::new(|_| Format::Text, move |_| std::future::ready(metrics()));
+        let body = move |wanted: Representation| if wanted.is_gzipped { gzip(&metrics()) } else { metrics() };
+        let metrics = MetricsRoute::new(|_| Format::Text, move |wanted| std::future::ready(body(wanted)));
         Self { metrics: Some(metrics), ..Self::without_metrics(readiness) }
     }
 
     /// For a daemon that can write both formats, and may have to wait for a fresh sample.
     ///
-    /// While `metrics` returns clones of one [`Bytes`], scrapes share one compressed copy of it. The future is dropped
-    /// if its client is, and after 30 s.
+    /// `metrics` does the compressing, as with a [`BodyWriter`](super::BodyWriter). While it returns clones of one
+    /// [`Bytes`], scrapes count as holding one body. The future is dropped if its client is, and after 30 s.
     pub fn negotiated<F: Future<Output = Bytes> + Send + 'static>(
         readiness: Readiness,
-        metrics: impl Fn(Format) -> F + Send + Sync + 'static,
+        metrics: impl Fn(Representation) -> F + Send + Sync + 'static,
     ) -> Self {
         Self { metrics: Some(MetricsRoute::new(negotiate::format, metrics)), ..Self::without_metrics(readiness) }
     }
@@ -133,43 +134,34 @@ pub(super) fn is_probe(path: &str) -> bool {
 #[derive(Clone)]
 struct MetricsRoute {
     choose_format: fn(&HeaderMap) -> Format,
-    body: Arc<dyn Fn(Format) -> BoxFuture<'static, Bytes> + Send + Sync>,
-    text: Bodies,
-    open_metrics: Bodies,
-}
-
-/// What the replies in one format share.
-#[derive(Clone, Default)]
-struct Bodies {
-    gzip: GzipCache,
-    in_flight: InFlight,
+    body: Arc<dyn Fn(Representation) -> BoxFuture<'static, Bytes> + Send + Sync>,
+    /// Of each format, the plain bodies and the gzipped ones.
+    text: [InFlight; 2],
+    open_metrics: [InFlight; 2],
 }
 
 impl MetricsRoute {
     fn new<F: Future<Output = Bytes> + Send + 'static>(
         choose_format: fn(&HeaderMap) -> Format,
-        body: impl Fn(Format) -> F + Send + Sync + 'static,
+        body: impl Fn(Representation) -> F + Send + Sync + 'static,
     ) -> Self {
-        let body = Arc::new(move |format| body(format).boxed());
-        Self { choose_format, body, text: Bodies::default(), open_metrics: Bodies::default() }
+        let body = Arc::new(move |wanted| body(wanted).boxed());
+        Self { choose_format, body, text: Default::default(), open_metrics: Default::default() }
     }
 
     async fn answer(&self, headers: &HeaderMap, cutoff: &Cutoff) -> Reply {
-        let format = (self.choose_format)(headers);
-        let (content_type, bodies) = match format {
+        let (format, is_gzipped) = ((self.choose_format)(headers), negotiate::wants_gzip(headers));
+        let (content_type, in_flight) = match format {
             Format::Text => (METRICS, &self.text),
             Format::OpenMetrics => (OPEN_METRICS, &self.open_metrics),
         };
-        let Ok(body) = timeout(SAMPLE_DEADLINE, (self.body)(format)).await else {
+        let Ok(body) = timeout(SAMPLE_DEADLINE, (self.body)(Representation { format, is_gzipped })).await else {
             return text_reply(StatusCode::SERVICE_UNAVAILABLE, "no sample came in time\n");
         };
-        let hold = bodies.in_flight.hold(body.clone(), cutoff);
-        let compressed =
-            if negotiate::wants_gzip(headers) { bodies.gzip.compress(body.clone()).await.ok() } else { None };
-        let is_compressed = compressed.is_some();
-        let mut answer = reply(StatusCode::OK, content_type, hold.until_sent(compressed.unwrap_or(body)));
+        let hold = in_flight[usize::from(is_gzipped)].hold(body, cutoff);
+        let mut answer = reply(StatusCode::OK, content_type, hold.until_sent());
         answer.headers_mut().insert(VARY, HeaderValue::from_static("Accept, Accept-Encoding"));
-        if is_compressed {
+        if is_gzipped {
             answer.headers_mut().insert(CONTENT_ENCODING, HeaderValue::from_static("gzip"));
         }
         answer

@@ -10,12 +10,14 @@ use std::time::Duration;
 
 use nodewise_energy::{CgroupId, Command, Load, ProcessId, Reading, Retention, Usage, Window};
 use nodewise_meters::{GpuReport, Report, Scope, Source, Status, Zone, ZoneReport, gpu};
+use nodewise_runtime::metrics::Format;
 
 use super::*;
 use crate::accounts::Host;
 use crate::config::Books;
 use crate::pods::{Directory, PodNames, Workload};
 
+const PLAIN_TEXT: View = View::Metrics(Representation { format: Format::Text, is_gzipped: false });
 const POD: &str = "0a1b2c3d-0000-4000-8000-00000000beef";
 const CONTAINER: &str = "cccccccccccccccccccccccccccccccccccccccccccccccccccccccccccccccc";
 const SECOND: u64 = 1_000_000_000;
@@ -81,7 +83,7 @@ impl Bench {
     /// The series whose line holds `part`, sorted. On the way, the whole page is checked for repeats.
     #[track_caller]
     fn series(&mut self, part: &str) -> Vec<String> {
-        let body = self.exposition.view(View::Metrics(Format::Text));
+        let body = self.exposition.view(PLAIN_TEXT);
         let text = str::from_utf8(&body).unwrap().replace(POD, "UID").replace(CONTAINER, "ID");
         let mut seen = std::collections::BTreeSet::new();
         for line in text.lines() {

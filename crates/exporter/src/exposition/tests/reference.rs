@@ -38,7 +38,7 @@ fn full_page() -> String {
     bench.name_the_pod();
     let qemu = Usage { command: Command::new(b"qemu-kvm"), ..one_second(QEMU_PID, ON_HOST, true) };
     bench.post(&[one_second(7, IN_POD, true), qemu]);
-    String::from_utf8(bench.exposition.view(View::Metrics(Format::Text)).to_vec()).unwrap()
+    String::from_utf8(bench.exposition.view(PLAIN_TEXT).to_vec()).unwrap()
 }
 
 #[test]

@@ -2,7 +2,7 @@ use bytes::Bytes;
 use flate2::read::GzDecoder;
 
 use super::harness::{Site, ask, bind, connect_from, scrape, serve};
-use crate::http::{Readiness, Routes, Server};
+use crate::http::{BodyWriter, Readiness, Routes, Server};
 use crate::metrics::Format;
 
 const OPEN_METRICS: &str = "Accept: application/openmetrics-text;version=1.0.0,text/plain;q=0.5\r\n";
@@ -44,7 +44,11 @@ async fn a_daemon_with_one_format_never_claims_the_other() {
 #[tokio::test]
 async fn format_and_encoding_follow_the_request() {
     let body = |format: Format| format!("{format:?}\n").repeat(20_000);
-    let routes = Routes::negotiated(Readiness::default(), move |format| async move { body(format).into() });
+    let routes = Routes::negotiated(Readiness::default(), move |wanted| async move {
+        let mut writer = BodyWriter::new(wanted.is_gzipped, 0);
+        writer.tail().push_str(&body(wanted.format));
+        writer.finish()
+    });
     let mut client = connect_from(1, serve(routes).await).await;
     for (accept, format, content_type) in
         [("", Format::Text, "text/plain;"), (OPEN_METRICS, Format::OpenMetrics, "application/openmetrics-text;")]
