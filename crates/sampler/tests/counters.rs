@@ -146,3 +146,16 @@ fn a_container_that_works_on_after_its_last_visible_process_is_running_again() {
         assert_eq!([2, 2, 3, 3].map(is_running_at), [false, false, true, true]);
     }
 }
+
+#[test]
+fn a_cgroup_that_is_made_anew_under_its_old_name_is_followed() {
+    for host in Host::each() {
+        host.count("box", 100);
+        let mut sampler = host.start();
+        fs::remove_dir_all(host.tree.join("box")).unwrap();
+        for microseconds in [20, 40] {
+            host.count("box", microseconds);
+            assert_eq!(billed(&mut sampler), "/box=20");
+        }
+    }
+}
