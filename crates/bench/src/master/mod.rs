@@ -70,7 +70,8 @@ impl Round<'_> {
         Daemon::run(
             rig,
             program,
-            |command| command.args(&flags),
+            // Upstream's ends if the node that it runs on is not there.
+            |command| command.args(&flags).env("NODE_NAME", "n0"),
             |daemon| {
                 self.converge(fleet, daemon, start)?;
                 self.change(fleet)?;
