@@ -77,7 +77,9 @@ pub fn node(name: &str) -> Value {
     };
     let images: Vec<_> = (0..30).map(image).collect();
     let status = json!({"capacity": resources, "allocatable": resources, "conditions": conditions, "images": images, "nodeInfo": {"operatingSystem": "linux"}});
-    json!({"metadata": {"name": name, "labels": labels}, "status": status})
+    // Every kubelet sets this. Upstream's master cannot patch a Node that has no annotation.
+    let annotations = json!({"volumes.kubernetes.io/controller-managed-attach-detach": "true"});
+    json!({"metadata": {"name": name, "labels": labels, "annotations": annotations}, "status": status})
 }
 
 #[cfg(test)]
