@@ -2,10 +2,10 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::path::Path;
 
-use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, fstat, openat, statat};
+use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, openat, statat};
 
 use crate::procfs::accounting_path;
 
@@ -63,21 +63,15 @@ impl CgroupMount {
     fn holds_us(&self, path: &str) -> bool {
         const MAX_BYTES: u64 = 1 << 20;
         let (mut pids, ours) = (String::new(), std::process::id().to_string());
-        let read = open(self.root.as_fd(), format!("{path}/cgroup.procs"))
-            .and_then(|file| file.take(MAX_BYTES).read_to_string(&mut pids));
+        let read = self.open(path, "cgroup.procs").and_then(|file| file.take(MAX_BYTES).read_to_string(&mut pids));
         read.is_ok() && pids.lines().any(|pid| pid == ours)
     }
 
     /// The CPU time of a cgroup and of all that are or were below it.
-    pub(super) fn cpu_ns(&self, place: Place) -> io::Result<u64> {
-        let name = if self.is_unified { "cpu.stat" } else { "cpuacct.usage" };
-        let mut file = match place {
-            Place::Path(path) => open(self.root.as_fd(), format!("{path}/{name}"))?,
-            Place::Held(directory) => open(directory.as_fd(), name)?,
-        };
+    pub(super) fn cpu_ns(&self, path: &str) -> io::Result<u64> {
         // The figure is on the first line.
         let mut buffer = [0; 64];
-        let length = file.read(&mut buffer)?;
+        let length = self.open(path, if self.is_unified { "cpu.stat" } else { "cpuacct.usage" })?.read(&mut buffer)?;
         let line = str::from_utf8(&buffer[..length]).ok().and_then(|text| text.lines().next());
         let (prefix, unit_ns) = if self.is_unified { ("usage_usec ", 1000) } else { ("", 1) };
         let number = line.and_then(|line| line.strip_prefix(prefix)?.parse::<u64>().ok()?.checked_mul(unit_ns));
@@ -85,17 +79,9 @@ impl CgroupMount {
     }
 
     /// Whether a cgroup has this many children, which its count of links tells without a listing.
-    pub(super) fn has_children(&self, place: Place, count: usize) -> io::Result<bool> {
-        let status = match place {
-            Place::Path(path) => statat(&self.root, path, AtFlags::SYMLINK_NOFOLLOW)?,
-            Place::Held(directory) => fstat(directory)?,
-        };
-        Ok(usize::try_from(status.st_nlink) == Ok(count + 2))
-    }
-
-    /// A descriptor for [`Place::Held`]. It does not keep the cgroup from being removed.
-    pub(super) fn hold(&self, path: &str) -> io::Result<OwnedFd> {
-        Ok(openat(&self.root, path, OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?)
+    pub(super) fn has_children(&self, path: &str, count: usize) -> io::Result<bool> {
+        let links = statat(&self.root, path, AtFlags::SYMLINK_NOFOLLOW)?.st_nlink;
+        Ok(usize::try_from(links) == Ok(count + 2))
     }
 
     pub(super) fn children(&self, path: &str) -> io::Result<Vec<String>> {
@@ -113,17 +99,10 @@ impl CgroupMount {
         }
         Ok(names)
     }
-}
 
-/// Where a cgroup is. Walking its path costs the kernel several times as much as reading its counter.
-#[derive(Clone, Copy)]
-pub(super) enum Place<'a> {
-    Path(&'a str),
-    Held(&'a OwnedFd),
-}
-
-fn open(directory: BorrowedFd, path: impl rustix::path::Arg) -> io::Result<File> {
-    Ok(openat(directory, path, OFlags::CLOEXEC | OFlags::NONBLOCK, Mode::empty())?.into())
+    fn open(&self, path: &str, file: &str) -> io::Result<File> {
+        Ok(openat(&self.root, format!("{path}/{file}"), OFlags::CLOEXEC | OFlags::NONBLOCK, Mode::empty())?.into())
+    }
 }
 
 /// The path of the root of a cgroup namespace. Seen from inside, procfs leaves out the names that lead to it.

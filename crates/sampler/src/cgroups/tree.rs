@@ -4,13 +4,11 @@
 //! gone is still its pod's.
 
 use std::io;
-use std::os::fd::OwnedFd;
 
 use foldhash::HashSet;
 use nodewise_energy::CgroupId;
-use rustix::process::{Resource, getrlimit};
 
-use super::mount::{CgroupMount, MAX_CGROUPS, MAX_DEPTH, Place};
+use super::mount::{CgroupMount, MAX_CGROUPS, MAX_DEPTH};
 
 /// Tells from a cgroup's name and its parent's whether it is that of a container or a pod.
 pub type IsWorkload = fn(name: &str, parent: &str) -> bool;
@@ -33,15 +31,11 @@ struct Walk {
     is_workload: IsWorkload,
     enter_idle: bool,
     room: usize,
-    /// How many more directories may be held open. The others are reached by their paths.
-    room_to_hold: usize,
     next_id: u64,
 }
 
 struct Node {
     path: String,
-    /// Only while the last read of its counter through this has worked, which shows that it is still there.
-    held: Option<OwnedFd>,
     children: Vec<Node>,
     /// Whether `children` was whole at the last look, so that any other was made since and began at zero.
     is_listed: bool,
@@ -90,19 +84,14 @@ pub(super) struct Workload<'a> {
 
 impl Tree {
     pub fn new(mount: CgroupMount, is_workload: IsWorkload) -> Self {
-        let root = Node { path: ".".to_owned(), held: None, children: Vec::new(), is_listed: false, counter: None };
-        Self {
-            root,
-            walk: Walk { mount, is_workload, enter_idle: true, room: 0, room_to_hold: 0, next_id: FIRST_ID },
-            reads: 0,
-        }
+        let root = Node { path: ".".to_owned(), children: Vec::new(), is_listed: false, counter: None };
+        Self { root, walk: Walk { mount, is_workload, enter_idle: true, room: 0, next_id: FIRST_ID }, reads: 0 }
     }
 
     /// Ends a window. The first has no workloads, since it has no beginning.
     pub fn read(&mut self) -> Vec<Workload<'_>> {
         self.walk.enter_idle = self.reads.is_multiple_of(READS_PER_FULL_READ);
-        self.walk.room = MAX_CGROUPS.saturating_sub(self.root.count(|_| true));
-        self.walk.room_to_hold = most_to_hold().saturating_sub(self.root.count(|node| node.held.is_some()));
+        self.walk.room = MAX_CGROUPS.saturating_sub(self.root.size());
         self.reads = self.reads.wrapping_add(1);
         self.root.read(&mut self.walk, 0);
         let mut workloads = Vec::new();
@@ -114,8 +103,7 @@ impl Tree {
 impl Node {
     /// Gives the time in the window that the counters here and below cover, or nothing if the cgroup is gone.
     fn read(&mut self, walk: &mut Walk, depth: usize) -> Option<u64> {
-        let total_ns = self.read_counter(walk);
-        let used_ns = self.counter.as_mut().and_then(|counter| counter.advance(total_ns));
+        let used_ns = self.counter.as_mut().and_then(|counter| counter.advance(walk.mount.cpu_ns(&self.path).ok()));
         let below_ns = if used_ns == Some(0) && !walk.enter_idle {
             self.children.iter_mut().for_each(Self::rest);
             0
@@ -128,20 +116,6 @@ impl Node {
             counter.ahead_ns = used_ns.map_or(0, |used_ns| covered_ns.saturating_sub(used_ns).min(MAX_AHEAD_NS));
         }
         Some(used_ns.unwrap_or(below_ns))
-    }
-
-    fn read_counter(&mut self, walk: &mut Walk) -> Option<u64> {
-        self.counter.as_ref()?;
-        if self.held.is_none() && walk.room_to_hold > 0 {
-            walk.room_to_hold -= 1;
-            self.held = walk.mount.hold(&self.path).ok();
-        }
-        // What is held may be gone, and another cgroup have its name.
-        let by_directory = self.held.as_ref().and_then(|held| walk.mount.cpu_ns(Place::Held(held)).ok());
-        by_directory.or_else(|| {
-            self.held = None;
-            walk.mount.cpu_ns(Place::Path(&self.path)).ok()
-        })
     }
 
     fn read_children(&mut self, walk: &mut Walk, depth: usize) -> Option<u64> {
@@ -169,8 +143,7 @@ impl Node {
     }
 
     fn new_children(&self, mount: &CgroupMount, depth: usize) -> io::Result<Vec<String>> {
-        let place = self.held.as_ref().map_or(Place::Path(&self.path), Place::Held);
-        if mount.has_children(place, self.children.len())? || depth >= MAX_DEPTH {
+        if mount.has_children(&self.path, self.children.len())? || depth >= MAX_DEPTH {
             return Ok(Vec::new());
         }
         let known: HashSet<&str> = self.children.iter().map(|child| name_in(&child.path)).collect();
@@ -186,8 +159,8 @@ impl Node {
         self.children.iter_mut().for_each(Self::rest);
     }
 
-    fn count(&self, which: fn(&Self) -> bool) -> usize {
-        usize::from(which(self)) + self.children.iter().map(|child| child.count(which)).sum::<usize>()
+    fn size(&self) -> usize {
+        1 + self.children.iter().map(Self::size).sum::<usize>()
     }
 
     fn collect<'a>(&'a mut self, workloads: &mut Vec<Workload<'a>>) {
@@ -207,7 +180,7 @@ impl Walk {
             let (id, total_ns) = (CgroupId(self.next_id), is_new.then_some(0));
             Counter { id, total_ns, own_ns: None, ahead_ns: 0, sight: Sight::Unsure }
         });
-        Some(Node { path: format!("{parent}/{name}"), held: None, children: Vec::new(), is_listed: is_new, counter })
+        Some(Node { path: format!("{parent}/{name}"), children: Vec::new(), is_listed: is_new, counter })
     }
 }
 
@@ -218,11 +191,6 @@ impl Counter {
         // A counter that fell was reset, or its cgroup was made anew.
         now_ns.zip(before_ns).map(|(now, before)| now.checked_sub(before).unwrap_or(now))
     }
-}
-
-/// Half of the descriptors that the process may have. Its clients and meters need the rest.
-fn most_to_hold() -> usize {
-    getrlimit(Resource::Nofile).current.and_then(|limit| usize::try_from(limit / 2).ok()).unwrap_or(MAX_CGROUPS)
 }
 
 fn name_in(path: &str) -> &str {
