@@ -44,7 +44,6 @@ async fn serve(config: Config) -> anyhow::Result<()> {
     }
 
     // Scrapes wait in the sockets' queues until there is a first window to show.
-    // This must be on the first thread: on any other, glibc would keep the 17 MB that loading eBPF takes for a moment.
     let monitor = monitor::start(config.sampling, config.books, pods)?;
     let mut routes = routes(&monitor, config.web.serves_metrics);
     if let Some((client, settings)) = protection {

@@ -222,3 +222,14 @@ fn a_bmcs_supplies_are_served_at_any_level() {
         [format!(r#"kepler_platform_watts{{{labels},source_type="PowerSupply"}} 1.5"#)]
     );
 }
+
+#[test]
+fn scrapes_of_one_sample_share_the_work() {
+    let mut bench = Bench::new(&ALL, |_| {});
+    let gzipped = View::Metrics(Representation { format: Format::Text, is_gzipped: true });
+    bench.post(&[one_second(7, IN_POD, true)]);
+    let [first, second] = [gzipped; 2].map(|view| bench.exposition.view(view));
+    assert_eq!(first.as_ptr(), second.as_ptr());
+    bench.post(&[one_second(7, IN_POD, true)]);
+    assert_ne!(bench.exposition.view(gzipped), first);
+}
