@@ -25,7 +25,7 @@ struct thread {
     u64 cgroup;
     u32 pid;
     u32 kind;
-    char command[16];
+    u64 command[2];
 };
 
 #define MAX_NAME 256
@@ -70,6 +70,8 @@ struct {
 // The PID namespace of the process that sweeps. Threads outside it are not reported.
 void *our_namespace;
 u32 our_level;
+// Only the first sweep needs the time of the threads that ended before it.
+u32 has_swept;
 
 INLINE struct upid pid_at_level(struct pid *pid, u32 level)
 {
@@ -158,11 +160,14 @@ INLINE void describe(struct thread *thread, struct task_struct *task, u32 pid, s
 
     thread->runtime = runtime_of(task);
     thread->process_started = leader->start_time;
-    thread->ended_threads_ns = task == leader ? task->signal->sum_sched_runtime : 0;
+    thread->ended_threads_ns = !has_swept && task == leader ? task->signal->sum_sched_runtime : 0;
     thread->cgroup = id;
     thread->pid = pid;
     thread->kind = kind;
-    read_kernel(thread->command, sizeof thread->command, &leader->comm);
+    // Two loads cost less than a helper's call.
+    const u64 *command = (const u64 *)&leader->comm;
+    thread->command[0] = command[0];
+    thread->command[1] = command[1];
     remember_names(cgroup, id, slot);
 }
 
@@ -207,6 +212,7 @@ int sweep(struct task_iterator *iterator)
         // The reader's own clock may be shifted by a time namespace.
         thread.runtime.started = monotonic_ns();
         thread.kind = END_OF_SWEEP;
+        has_swept = 1;
     }
     iterator_write(iterator->meta->file, &thread, sizeof thread);
     return 0;

@@ -103,6 +103,39 @@ fn a_child_that_is_read_ahead_of_its_parent_is_not_billed_again() {
 }
 
 #[test]
+fn a_new_container_whose_time_a_late_read_of_another_hides_is_billed_a_window_later() {
+    for host in Host::each() {
+        host.count("pod/box1", 0);
+        host.count("pod", 0);
+        let mut sampler = host.start();
+        for (cgroup, microseconds) in [("pod", 100), ("pod/box1", 100), ("pod/box2", 4)] {
+            host.count(cgroup, microseconds);
+        }
+        assert_eq!(billed(&mut sampler), "/pod/box1=100");
+        host.count("pod", 104);
+        assert_eq!(billed(&mut sampler), "/pod/box2=4");
+    }
+}
+
+#[test]
+fn a_pods_container_pays_for_a_workload_inside_it_until_that_is_found() {
+    for host in Host::each() {
+        host.count("pod/box", 0);
+        host.count("pod", 0);
+        let mut sampler = host.start();
+        let bills: Vec<_> = (1..=14)
+            .map(|window| {
+                for cgroup in ["pod", "pod/box", "pod/box/box2"] {
+                    host.count(cgroup, 10 * window);
+                }
+                billed(&mut sampler)
+            })
+            .collect();
+        assert_eq!(bills, [vec!["/pod/box=10"; 12], vec!["/pod/box/box2=10"; 2]].concat());
+    }
+}
+
+#[test]
 fn the_pod_pays_for_a_container_whose_counter_is_garbage_and_nothing_is_billed_twice() {
     for host in Host::each() {
         host.count("pod", 100);

@@ -110,6 +110,26 @@ fn counters_make_up_for_procfs_as_root() {
 }
 
 #[test]
+#[ignore = "needs root, to make a cgroup"]
+fn an_open_counter_is_let_go_with_its_cgroup_and_its_successor_is_read_as_root() {
+    let mut sampler = reconciled(procfs());
+    let is_open = |cgroup: &Path| {
+        let mut files = fs::read_dir("/proc/self/fd").unwrap().flatten();
+        files.any(|file| fs::read_link(file.path()).is_ok_and(|target| target.starts_with(cgroup)))
+    };
+    let mut directory = None;
+    // The second counts less, or it could pass for the first.
+    for script in [SPIN, "true"] {
+        let cgroup = workload("anew");
+        assert!(cgroup.command(script).status().unwrap().success());
+        assert_within(0, sum_ns(under(&cgroup.name(), &settle(&mut sampler))), cgroup.cpu_ns());
+        assert!(is_open(directory.insert(cgroup.0.clone())));
+    }
+    sampler.sample().unwrap();
+    assert!(!is_open(&directory.unwrap()));
+}
+
+#[test]
 #[ignore = "needs root, to load eBPF and make a cgroup"]
 fn counters_make_up_for_a_full_ebpf_ring() {
     let mut sampler = reconciled(Ebpf::load().unwrap());

@@ -114,7 +114,14 @@ impl Accounts {
                 running: usage.running,
             }
         };
-        let mut charges: Vec<Charge> = usage.iter().map(charge).collect();
+        // Most processes sleep. Unless each has an account, one of them keeps its owners' open as well as all do.
+        let mut kept_open = HashSet::default();
+        let mut adds_something = |usage: &Usage| {
+            let is_asleep = usage.running && usage.cpu_ns == 0;
+            with_processes || !is_asleep || self.vms.of(usage).is_some() || kept_open.insert(usage.cgroup)
+        };
+        let mut charges: Vec<Charge> = Vec::with_capacity(if with_processes { usage.len() } else { 0 });
+        charges.extend(usage.iter().filter(|usage| adds_something(usage)).map(charge));
         for (usage, share) in gpu_shares(&self.zones.report, usage) {
             charges.push(Charge { gpu: Some(share), cpu_ns: 0, unbilled_ns: 0, ..charge(usage) });
         }

@@ -3,15 +3,19 @@
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::fd::OwnedFd;
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, openat, statat};
+use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, fstatfs, openat, statat};
+use rustix::process::{Resource, getrlimit};
 
 use crate::procfs::accounting_path;
 
 /// No more cgroups than this are followed, and none that is deeper.
 pub(super) const MAX_CGROUPS: usize = 16_384;
 pub(super) const MAX_DEPTH: usize = 24;
+/// Each takes about 5 kB of the kernel's memory.
+const MAX_OPEN_COUNTERS: usize = 1024;
 
 /// The cgroup tree in which containers are placed: cpuacct's where that is mounted as v1, else the unified one.
 #[derive(Debug)]
@@ -67,11 +71,23 @@ impl CgroupMount {
         read.is_ok() && pids.lines().any(|pid| pid == ours)
     }
 
+    /// How many counters may stay open. Only in the kernel's own tree does an open file tell that it has been removed.
+    pub(super) fn max_open_counters(&self) -> usize {
+        const CGROUP_FILESYSTEMS: [i128; 2] = [0x0027_e0eb, 0x6367_7270];
+        let is_kernels = fstatfs(&self.root).is_ok_and(|found| CGROUP_FILESYSTEMS.contains(&found.f_type.into()));
+        let descriptors = getrlimit(Resource::Nofile).current.and_then(|limit| usize::try_from(limit).ok());
+        if is_kernels { (descriptors.unwrap_or(usize::MAX) / 2).min(MAX_OPEN_COUNTERS) } else { 0 }
+    }
+
+    pub(super) fn open_counter(&self, path: &str) -> io::Result<File> {
+        self.open(path, if self.is_unified { "cpu.stat" } else { "cpuacct.usage" })
+    }
+
     /// The CPU time of a cgroup and of all that are or were below it.
-    pub(super) fn cpu_ns(&self, path: &str) -> io::Result<u64> {
+    pub(super) fn cpu_ns(&self, counter: &File) -> io::Result<u64> {
         // The figure is on the first line.
         let mut buffer = [0; 64];
-        let length = self.open(path, if self.is_unified { "cpu.stat" } else { "cpuacct.usage" })?.read(&mut buffer)?;
+        let length = counter.read_at(&mut buffer, 0)?;
         let line = str::from_utf8(&buffer[..length]).ok().and_then(|text| text.lines().next());
         let (prefix, unit_ns) = if self.is_unified { ("usage_usec ", 1000) } else { ("", 1) };
         let number = line.and_then(|line| line.strip_prefix(prefix)?.parse::<u64>().ok()?.checked_mul(unit_ns));

@@ -3,6 +3,7 @@
 //! A counter includes all that is below it. So nothing under an idle pod is read, and the time of a container that has
 //! gone is still its pod's.
 
+use std::fs::File;
 use std::io;
 
 use foldhash::HashSet;
@@ -15,7 +16,7 @@ pub type IsWorkload = fn(name: &str, parent: &str) -> bool;
 
 /// Neither sampler gives an id this high.
 const FIRST_ID: u64 = 0xff << 56;
-/// Now and then idle pods are entered too, to forget what was removed from them.
+/// Now and then idle pods are entered too, to forget what was removed from them, and so are a pod's containers.
 const READS_PER_FULL_READ: u32 = 12;
 /// More than any delay between two reads could explain.
 const MAX_AHEAD_NS: u64 = 1_000_000_000;
@@ -29,8 +30,11 @@ pub(super) struct Tree {
 struct Walk {
     mount: CgroupMount,
     is_workload: IsWorkload,
-    enter_idle: bool,
+    is_full: bool,
     room: usize,
+    /// Opening a counter costs several times as much as reading it.
+    max_open: usize,
+    open: usize,
     next_id: u64,
 }
 
@@ -44,6 +48,9 @@ struct Node {
 
 struct Counter {
     id: CgroupId,
+    file: Option<File>,
+    /// Its parent is a workload too.
+    is_inner: bool,
     total_ns: Option<u64>,
     /// In the latest window, without what the counters below it cover. Nothing if that is not known.
     own_ns: Option<u64>,
@@ -85,13 +92,16 @@ pub(super) struct Workload<'a> {
 impl Tree {
     pub fn new(mount: CgroupMount, is_workload: IsWorkload) -> Self {
         let root = Node { path: ".".to_owned(), children: Vec::new(), is_listed: false, counter: None };
-        Self { root, walk: Walk { mount, is_workload, enter_idle: true, room: 0, next_id: FIRST_ID }, reads: 0 }
+        let max_open = mount.max_open_counters();
+        let walk = Walk { mount, is_workload, is_full: true, room: 0, max_open, open: 0, next_id: FIRST_ID };
+        Self { root, walk, reads: 0 }
     }
 
     /// Ends a window. The first has no workloads, since it has no beginning.
     pub fn read(&mut self) -> Vec<Workload<'_>> {
-        self.walk.enter_idle = self.reads.is_multiple_of(READS_PER_FULL_READ);
-        self.walk.room = MAX_CGROUPS.saturating_sub(self.root.size());
+        self.walk.is_full = self.reads.is_multiple_of(READS_PER_FULL_READ);
+        self.walk.room = MAX_CGROUPS.saturating_sub(self.root.count(|_| true));
+        self.walk.open = self.root.count(|node| node.counter.as_ref().is_some_and(|counter| counter.file.is_some()));
         self.reads = self.reads.wrapping_add(1);
         self.root.read(&mut self.walk, 0);
         let mut workloads = Vec::new();
@@ -103,12 +113,12 @@ impl Tree {
 impl Node {
     /// Gives the time in the window that the counters here and below cover, or nothing if the cgroup is gone.
     fn read(&mut self, walk: &mut Walk, depth: usize) -> Option<u64> {
-        let used_ns = self.counter.as_mut().and_then(|counter| counter.advance(walk.mount.cpu_ns(&self.path).ok()));
-        let below_ns = if used_ns == Some(0) && !walk.enter_idle {
+        let used_ns = self.counter.as_mut().and_then(|counter| counter.advance(walk, &self.path));
+        let below_ns = if used_ns == Some(0) && !walk.is_full {
             self.children.iter_mut().for_each(Self::rest);
             0
         } else {
-            self.read_children(walk, depth)?
+            self.read_children(walk, depth, used_ns)?
         };
         if let Some(counter) = &mut self.counter {
             let covered_ns = below_ns.saturating_add(counter.ahead_ns);
@@ -118,12 +128,24 @@ impl Node {
         Some(used_ns.unwrap_or(below_ns))
     }
 
-    fn read_children(&mut self, walk: &mut Walk, depth: usize) -> Option<u64> {
+    fn read_children(&mut self, walk: &mut Walk, depth: usize, used_ns: Option<u64>) -> Option<u64> {
         let mut below_ns = 0_u64;
-        let mut read = |child: &mut Self, walk: &mut Walk| {
-            child.read(walk, depth + 1).map(|used_ns| below_ns = below_ns.saturating_add(used_ns)).is_some()
+        let read = |child: &mut Self, walk: &mut Walk, sum_ns: &mut u64| {
+            child.read(walk, depth + 1).map(|used_ns| *sum_ns = sum_ns.saturating_add(used_ns)).is_some()
         };
-        self.children.retain_mut(|child| read(child, walk));
+        self.children.retain_mut(|child| read(child, walk, &mut below_ns));
+
+        if let (Some(counter), Some(used_ns), false) = (&self.counter, used_ns, walk.is_full) {
+            // No new child has worked.
+            if used_ns <= below_ns.saturating_add(counter.ahead_ns) {
+                return Some(below_ns);
+            }
+            // A pod's container seldom gets workloads of its own, and its counter covers them until they are found.
+            if counter.is_inner && self.children.is_empty() {
+                self.is_listed = false;
+                return Some(0);
+            }
+        }
 
         let new_names = self.new_children(&walk.mount, depth);
         let was_listed = std::mem::replace(&mut self.is_listed, new_names.is_ok());
@@ -131,11 +153,11 @@ impl Node {
             return None;
         }
         for name in new_names.unwrap_or_default() {
-            let Some(mut child) = walk.make_child(&self.path, &name, was_listed) else {
+            let Some(mut child) = walk.make_child(self, &name, was_listed) else {
                 self.is_listed = false;
                 break;
             };
-            if read(&mut child, walk) {
+            if read(&mut child, walk, &mut below_ns) {
                 self.children.push(child);
             }
         }
@@ -159,8 +181,8 @@ impl Node {
         self.children.iter_mut().for_each(Self::rest);
     }
 
-    fn size(&self) -> usize {
-        1 + self.children.iter().map(Self::size).sum::<usize>()
+    fn count(&self, counts: fn(&Self) -> bool) -> usize {
+        usize::from(counts(self)) + self.children.iter().map(|child| child.count(counts)).sum::<usize>()
     }
 
     fn collect<'a>(&'a mut self, workloads: &mut Vec<Workload<'a>>) {
@@ -173,20 +195,36 @@ impl Node {
 }
 
 impl Walk {
-    fn make_child(&mut self, parent: &str, name: &str, is_new: bool) -> Option<Node> {
+    fn make_child(&mut self, parent: &Node, name: &str, is_new: bool) -> Option<Node> {
         self.room = self.room.checked_sub(1)?;
-        let counter = (self.is_workload)(name, name_in(parent)).then(|| {
+        let counter = (self.is_workload)(name, name_in(&parent.path)).then(|| {
             self.next_id += 1;
-            let (id, total_ns) = (CgroupId(self.next_id), is_new.then_some(0));
-            Counter { id, total_ns, own_ns: None, ahead_ns: 0, sight: Sight::Unsure }
+            let (id, is_inner, total_ns) = (CgroupId(self.next_id), parent.counter.is_some(), is_new.then_some(0));
+            Counter { id, file: None, is_inner, total_ns, own_ns: None, ahead_ns: 0, sight: Sight::Unsure }
         });
-        Some(Node { path: format!("{parent}/{name}"), children: Vec::new(), is_listed: is_new, counter })
+        Some(Node { path: format!("{}/{name}", parent.path), children: Vec::new(), is_listed: is_new, counter })
+    }
+
+    /// A file that has failed is opened anew, since another cgroup may have taken the name.
+    fn cpu_ns(&mut self, kept: &mut Option<File>, path: &str) -> Option<u64> {
+        if let Some(cpu_ns) = kept.as_ref().and_then(|file| self.mount.cpu_ns(file).ok()) {
+            return Some(cpu_ns);
+        }
+        *kept = None;
+        let file = self.mount.open_counter(path).ok()?;
+        let cpu_ns = self.mount.cpu_ns(&file).ok()?;
+        if self.open < self.max_open {
+            self.open += 1;
+            *kept = Some(file);
+        }
+        Some(cpu_ns)
     }
 }
 
 impl Counter {
     /// The time since the last read, if both reads were good.
-    fn advance(&mut self, now_ns: Option<u64>) -> Option<u64> {
+    fn advance(&mut self, walk: &mut Walk, path: &str) -> Option<u64> {
+        let now_ns = walk.cpu_ns(&mut self.file, path);
         let before_ns = std::mem::replace(&mut self.total_ns, now_ns);
         // A counter that fell was reset, or its cgroup was made anew.
         now_ns.zip(before_ns).map(|(now, before)| now.checked_sub(before).unwrap_or(now))

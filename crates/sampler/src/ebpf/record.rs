@@ -22,7 +22,7 @@ pub(super) struct Runtime {
 pub(super) struct Thread {
     pub runtime: Runtime,
     pub process_started: u64,
-    /// For a process's first thread, the time of those that have ended.
+    /// In the first sweep, for a process's first thread, the time of those that have ended.
     pub ended_threads_ns: u64,
     pub cgroup: u64,
     pub pid: u32,

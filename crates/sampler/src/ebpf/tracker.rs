@@ -18,7 +18,9 @@ const MAX_ENDED_PROCESSES: usize = 8192;
 #[derive(Debug, Default)]
 pub(super) struct Tracker {
     threads: HashMap<(u64, u64), Tracked>,
-    window: HashMap<(Option<ProcessId>, CgroupId), Usage>,
+    /// In the sweep's order, where neighbours often share a cgroup.
+    window: Vec<Usage>,
+    places: HashMap<(Option<ProcessId>, CgroupId), usize>,
     ended_processes: usize,
     /// Every cgroup that a record of this window named, or moved from. The kernel keeps its name until we let go.
     cgroups: HashSet<CgroupId>,
@@ -61,9 +63,9 @@ impl Tracker {
         let unbilled_ns = if self.swept_at.is_none() { cpu_ns.saturating_add(thread.ended_threads_ns) } else { 0 };
         self.bill(&tracked, cpu_ns.saturating_sub(billed_ns), unbilled_ns, thread.kind == RUNNING);
         if let Some(known) = known.filter(|known| known.cgroup != tracked.cgroup)
-            && let Some(usage) = self.window.get_mut(&(Some(tracked.process), tracked.cgroup))
+            && let Some(&place) = self.places.get(&(Some(tracked.process), tracked.cgroup))
         {
-            usage.moved_from = Some(known.cgroup);
+            self.window[place].moved_from = Some(known.cgroup);
             self.cgroups.insert(known.cgroup);
         }
     }
@@ -79,7 +81,7 @@ impl Tracker {
 
     fn bill(&mut self, thread: &Tracked, cpu_ns: u64, unbilled_ns: u64, running: bool) {
         let mut process = Some(thread.process);
-        if !running && !self.window.contains_key(&(process, thread.cgroup)) {
+        if !running && !self.places.contains_key(&(process, thread.cgroup)) {
             if cpu_ns == 0 {
                 return;
             }
@@ -88,7 +90,11 @@ impl Tracker {
         }
         let (command, cgroup) = (thread.command, thread.cgroup);
         let blank = Usage { process, command, cgroup, moved_from: None, cpu_ns: 0, unbilled_ns: 0, running };
-        let usage = self.window.entry((process, cgroup)).or_insert(blank);
+        let place = *self.places.entry((process, cgroup)).or_insert_with(|| {
+            self.window.push(blank);
+            self.window.len() - 1
+        });
+        let usage = &mut self.window[place];
         usage.cpu_ns = usage.cpu_ns.saturating_add(cpu_ns);
         if running {
             usage.unbilled_ns = usage.unbilled_ns.saturating_add(unbilled_ns);
@@ -99,7 +105,8 @@ impl Tracker {
 
     /// Ends the window with the sweep that began at `swept_at`. Also gives the cgroups that are or may yet be billed.
     pub fn close_window(&mut self, swept_at: u64) -> (Vec<Usage>, HashSet<CgroupId>) {
-        let usage: Vec<Usage> = self.window.drain().map(|(_, usage)| usage).collect();
+        let next = Vec::with_capacity(self.window.len() + self.window.len() / 8);
+        let usage = std::mem::replace(&mut self.window, next);
         let mut cgroups = std::mem::take(&mut self.cgroups);
         cgroups.extend(usage.iter().map(|usage| usage.cgroup));
         let window_start = self.swept_at.replace(swept_at);
@@ -113,7 +120,8 @@ impl Tracker {
         });
         self.ended_processes = 0;
         self.threads.shrink_to(2 * self.threads.len());
-        self.window.shrink_to(2 * usage.len());
+        self.places.clear();
+        self.places.shrink_to(usage.len() + usage.len() / 2);
         (usage, cgroups)
     }
 }
