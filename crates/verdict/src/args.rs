@@ -53,7 +53,7 @@ pub struct Args {
     /// The most nodes to update at once [default: 10]
     #[arg(long, value_name = "COUNT")]
     pub nfd_api_parallelism: Option<NonZeroUsize>,
-    /// NodeFeatures to list at a time; 0 for all [default: 50]
+    /// NodeFeatures to list at a time; 0 for all [default: 20]
     #[arg(long, value_name = "COUNT")]
     pub informer_page_size: Option<u32>,
     /// Hold back a label's removal from more than this share of the nodes; 100 for never [default: 20]

@@ -17,8 +17,8 @@ use crate::args::Args;
 use crate::brake::Limits;
 
 const HOUR: NfdDuration = NfdDuration(Some(Duration::from_hours(1)));
-/// A page is held whole while it is parsed, and a NodeFeature has about 100 kB. Upstream takes 200.
-const SOURCES_PER_PAGE: u32 = 50;
+/// The client holds a page three times over, and a NodeFeature has about 100 kB. Upstream takes 200.
+const SOURCES_PER_PAGE: u32 = 20;
 const PARALLELISM: usize = 10;
 /// A shorter interval would only keep the master busy.
 const MIN_INTERVAL: Duration = Duration::from_secs(1);

@@ -15,8 +15,8 @@ use nodewise_verdict::objects::{RawGroup, RawRule, SlimNode, SlimNodeFeature};
 
 use crate::rivals::{LEASE_NAME, POD_SELECTORS, SlimPod};
 
-/// A page is held whole while it is parsed, and a Node may have 30 kB.
-const NODES_PER_PAGE: u32 = 200;
+/// The client holds a page three times over, and a Node may have 30 kB.
+const NODES_PER_PAGE: u32 = 100;
 
 pub enum Observation {
     Node(Event<SlimNode>),

@@ -10,8 +10,8 @@ use nodewise_runtime::cluster::{CallError, call};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 
-/// A Node with its list of images has some 30 kB.
-pub const PAGE_SIZE: u32 = 100;
+/// A Node with its list of images has some 30 kB, and the client holds a page three times over.
+pub const PAGE_SIZE: u32 = 50;
 
 pub async fn for_each_listed<K>(api: &Api<K>, labels: &str, mut take: impl FnMut(K)) -> Result<(), CallError>
 where

@@ -6,6 +6,7 @@ use futures::StreamExt;
 use futures::stream::BoxStream;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::api::{ObjectMeta, Patch, PatchParams};
+use kube::core::Request;
 use kube::runtime::watcher::{Config, Event};
 use kube::{Api, Client, Resource, ResourceExt};
 use nodewise_api_yurt::names::{CLUSTER, FINALIZER, RETRY_ANNOTATION};
@@ -14,6 +15,7 @@ use nodewise_edge::{News, Policy, digest};
 use nodewise_runtime::cluster::{CallError, call_if_found};
 use nodewise_runtime::watch::watch;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::json;
 use tokio::time::Instant;
 
@@ -143,7 +145,6 @@ impl Declared {
         let Some(uid) = self.current.as_ref().map(ResourceExt::uid) else { return Ok(None) };
         let text = serde_json::to_string(&status).unwrap_or_default();
         let (size, digest) = (text.len() as u64, digest(&text));
-        drop(text);
         let turned: Vec<_> = status.conditions.iter().filter(|now| has_turned(now, self.conditions())).collect();
         match self.last_write() {
             Some(written) if written.digest == digest => return Ok(None),
@@ -152,15 +153,25 @@ impl Declared {
             }
             _ => {}
         }
-        let steps = json!([{"op": "test", "path": "/metadata/uid", "value": uid}, {"op": "add", "path": "/status", "value": status}]);
-        let patch = Patch::<()>::Json(serde_json::from_value(steps).unwrap_or_default());
-        call_if_found(self.api.patch_status(CLUSTER, &params(), &patch)).await?;
+        call_if_found(self.replace_status(uid.as_deref(), text)).await?;
         for news in turned.into_iter().filter_map(news_of) {
             self.tell(&news).await;
         }
         let next_write = Instant::now() + Duration::from_millis(1000 * size / STATUS_BYTES_PER_SECOND);
         self.written = Some(Written { uid, digest, conditions: status.conditions, next_write });
         Ok(None)
+    }
+
+    /// The patch is written as text: as a tree of JSON values, the status of 5,000 nodes takes megabytes.
+    async fn replace_status(&self, uid: Option<&str>, status: String) -> kube::Result<IgnoredAny> {
+        let is_same_object = json!({"op": "test", "path": "/metadata/uid", "value": uid});
+        let no_steps = Patch::<()>::Json(serde_json::from_str("[]").map_err(kube::Error::SerdeError)?);
+        let mut request = Request::new(self.api.resource_url())
+            .patch_subresource("status", CLUSTER, &params(), &no_steps)
+            .map_err(kube::Error::BuildRequest)?;
+        *request.body_mut() = format!(r#"[{is_same_object},{{"op":"add","path":"/status","value":{status}}}]"#).into();
+        drop(status);
+        self.api.clone().into_client().request(request).await
     }
 
     pub async fn tell(&self, News { is_bad, reason, message }: &News) {
