@@ -151,24 +151,20 @@ INLINE struct runtime runtime_of(struct task_struct *task)
     return (struct runtime){ .task = (u64)task, .started = task->start_time, .cpu_ns = task->se.sum_exec_runtime };
 }
 
-INLINE void describe(struct thread *thread, struct task_struct *task, u32 pid, struct cgroup *cgroup, enum kind kind,
-                     enum slot slot)
+// All but the pid. It calls no helper, so its loads, most of which miss the cache, are under way together.
+INLINE void describe(struct thread *thread, struct task_struct *task, struct cgroup *cgroup, enum kind kind)
 {
     struct task_struct *leader = task->group_leader;
-    // Each tree numbers its cgroups from 1.
-    u64 id = cgroup->kn->id ^ (u64)cgroup->root->hierarchy_id << 56;
+    const u64 *command = (const u64 *)&leader->comm;
 
     thread->runtime = runtime_of(task);
     thread->process_started = leader->start_time;
     thread->ended_threads_ns = !has_swept && task == leader ? task->signal->sum_sched_runtime : 0;
-    thread->cgroup = id;
-    thread->pid = pid;
     thread->kind = kind;
-    // Two loads cost less than a helper's call.
-    const u64 *command = (const u64 *)&leader->comm;
     thread->command[0] = command[0];
     thread->command[1] = command[1];
-    remember_names(cgroup, id, slot);
+    // Each tree numbers its cgroups from 1.
+    thread->cgroup = cgroup->kn->id ^ (u64)cgroup->root->hierarchy_id << 56;
 }
 
 INLINE void *reserve(u64 size)
@@ -191,7 +187,9 @@ INLINE void report(struct task_struct *task, struct cgroup *cgroup, enum kind ki
     u32 pid = visible_pid(task);
     struct thread *thread = pid ? reserve(sizeof *thread) : 0;
     if (thread) {
-        describe(thread, task, pid, cgroup, kind, slot);
+        describe(thread, task, cgroup, kind);
+        thread->pid = pid;
+        remember_names(cgroup, thread->cgroup, slot);
         submit(thread);
     }
 }
@@ -204,10 +202,12 @@ int sweep(struct task_iterator *iterator)
     if (!our_namespace)
         learn_our_namespace();
     if (task) {
-        u32 pid = visible_pid(task);
-        if (!pid)
+        struct cgroup *cgroup = cgroup_of(task);
+        describe(&thread, task, cgroup, task->exit_state ? EXITED : RUNNING);
+        thread.pid = visible_pid(task);
+        if (!thread.pid)
             return 0;
-        describe(&thread, task, pid, cgroup_of(task), task->exit_state ? EXITED : RUNNING, SWEEP_SLOT);
+        remember_names(cgroup, thread.cgroup, SWEEP_SLOT);
     } else {
         // The reader's own clock may be shifted by a time namespace.
         thread.runtime.started = monotonic_ns();

@@ -3,6 +3,8 @@
 //! Sweeps and exit events race with each other. Both carry totals, so their order does not matter: only the rise over
 //! the highest total yet seen is billed.
 
+use std::collections::hash_map::Entry;
+
 use foldhash::{HashMap, HashSet};
 use nodewise_energy::{CgroupId, Command, ProcessId, Usage};
 
@@ -42,12 +44,13 @@ impl Tracker {
     /// Takes in a thread from a sweep, its exit or its move.
     pub fn saw(&mut self, thread: &Thread) {
         let Runtime { task, started, cpu_ns } = thread.runtime;
-        let key = (task, started);
         self.cgroups.insert(CgroupId(thread.cgroup));
-        let known = self.threads.get(&key).copied();
+        let is_full = self.threads.len() >= MAX_THREADS;
+        let entry = self.threads.entry((task, started));
+        let known = if let Entry::Occupied(known) = &entry { Some(*known.get()) } else { None };
         let billed_ns = match known {
             Some(known) => known.billed_ns,
-            None if self.threads.len() >= MAX_THREADS => return,
+            None if is_full => return,
             None if self.swept_at.is_some_and(|swept_at| started >= swept_at) => 0,
             // It is older than our view of it: this is the first sweep, or exec gave it its leader's start time.
             None => cpu_ns,
@@ -59,7 +62,7 @@ impl Tracker {
             billed_ns: billed_ns.max(cpu_ns),
             heard_at: self.swept_at,
         };
-        self.threads.insert(key, tracked);
+        entry.insert_entry(tracked);
         let unbilled_ns = if self.swept_at.is_none() { cpu_ns.saturating_add(thread.ended_threads_ns) } else { 0 };
         self.bill(&tracked, cpu_ns.saturating_sub(billed_ns), unbilled_ns, thread.kind == RUNNING);
         if let Some(known) = known.filter(|known| known.cgroup != tracked.cgroup)
