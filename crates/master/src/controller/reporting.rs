@@ -17,6 +17,8 @@ use crate::view::{Report, Status, View};
 use crate::write::{Answer, Reporter};
 
 const INTERVAL: Duration = Duration::from_secs(1);
+/// A survey looks at every node. At a fixed pace, labelling a cluster would cost the square of its size.
+const PAUSE_PER_NODE: Duration = Duration::from_micros(200);
 /// Of held labels in one message.
 const MAX_NAMED: usize = 5;
 
@@ -102,7 +104,7 @@ impl Reporting {
         let record = (is_stale && self.may_record && publishes).then(|| (record, self.stored.clone()));
         let note = self.describe(&view.brake.take_engaged(), view.node_count()).filter(|_| publishes);
         if survey.reports.is_empty() && record.is_none() && note.is_none() {
-            self.not_before = now + INTERVAL / 10;
+            self.not_before = now + pause(view.node_count());
             return None;
         }
         self.is_running = true;
@@ -184,5 +186,19 @@ impl Reporting {
     pub fn warn_of_rival(&self, note: String) -> impl Future<Output = ()> + use<> {
         let reporter = self.reporter.clone();
         async move { reporter.warn(reporter.own::<Pod>(&reporter.pod_name), "RivalMaster", &note).await }
+    }
+}
+
+/// After a survey that found nothing to write.
+fn pause(nodes: usize) -> Duration {
+    PAUSE_PER_NODE.saturating_mul(u32::try_from(nodes).unwrap_or(u32::MAX)).clamp(INTERVAL / 10, INTERVAL)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_larger_cluster_is_surveyed_less_often() {
+        let pauses = [0, 500, 2500, 5000, usize::MAX].map(|nodes| super::pause(nodes).as_millis());
+        assert_eq!(pauses, [100, 100, 500, 1000, 1000]);
     }
 }
