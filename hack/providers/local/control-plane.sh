@@ -69,13 +69,15 @@ api_port_is_free() {
 
 # The environment is emptied because etcd takes any ETCD_* variable as a flag.
 # Collecting garbage less often saves the API server a tenth of its CPU time, for some 400 MB, and one thread saves a
-# third of what an idle cluster takes. A bare cluster is for the benchmarks, whose objects take gigabytes: its daemons
-# collect sooner when near their share of the memory, so that the master under test has room.
+# third of what an idle cluster takes. A bare cluster is for the benchmarks, whose objects take gigabytes: the API
+# server gets a share of the memory that leaves the master under test its room, and etcd, whose Go may be too old to
+# know of a limit, collects early.
 start_daemon() {
-  local tuning=GOMAXPROCS=1 percent=45
-  [[ $1 != etcd ]] || percent=10
-  [[ ! -e $LOCAL_STATE/bare ]] ||
-    tuning=GOMEMLIMIT=$(awk -v percent=$percent '$1 == "MemTotal:" { print int($2 * percent / 100) }' /proc/meminfo)KiB
+  local tuning=GOMAXPROCS=1
+  if [[ -e $LOCAL_STATE/bare ]]; then
+    tuning=$(awk '$1 == "MemTotal:" { print "GOMEMLIMIT=" int($2 * 0.6) "KiB" }' /proc/meminfo)
+    [[ $1 != etcd ]] || tuning=GOGC=40
+  fi
   env --ignore-environment GOGC=400 "$tuning" setsid --fork nsenter --net="/run/netns/$PREFIX.control" \
     "$(command -v "$1")" "${@:2}" &>"$LOCAL_STATE/$1.log" </dev/null
 }
