@@ -112,7 +112,7 @@ master:
   # For metrics and probes.
   port: 8080
   resources:
-    requests: {cpu: 5m, memory: 16Mi}
+    requests: {cpu: 5m, memory: 48Mi}
     limits: {memory: 256Mi}
   nodeSelector: {}
   tolerations: []
