@@ -30,7 +30,7 @@ operator:
   # Work even while another namespace has a Lease like the Kepler operator's.
   ignoreRivals: false
   resources:
-    requests: {cpu: 5m, memory: 16Mi}
+    requests: {cpu: 5m, memory: 24Mi}
     limits: {memory: 128Mi}
   nodeSelector: {}
   tolerations: []
