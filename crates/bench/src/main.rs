@@ -40,32 +40,34 @@ enum Command {
     Work { microseconds: u64 },
 }
 
-#[derive(Clone, Copy, Debug, ValueEnum)]
+/// They run in this order, however they are given.
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 enum Work {
     Exporter,
     Overhead,
     Attribution,
     Churn,
     Worker,
-    Master,
     Operator,
     Image,
+    // It is last because it leaves its objects: deleting so many large ones takes minutes, and may time out.
+    Master,
 }
 
 fn main() -> anyhow::Result<()> {
     match Command::parse() {
         Command::Run { results, places, size, works } => {
             let rig = Rig::new(*places, size.resolve(), results)?;
-            for work in if works.is_empty() { Work::value_variants() } else { &works } {
+            for work in Work::value_variants().iter().filter(|work| works.is_empty() || works.contains(work)) {
                 match work {
                     Work::Exporter => exporter::cost(&rig),
                     Work::Overhead => exporter::overhead(&rig),
                     Work::Attribution => exporter::attribution(&rig),
                     Work::Churn => exporter::churn(&rig),
                     Work::Worker => worker::measure(&rig),
-                    Work::Master => master::measure(&rig),
                     Work::Operator => operator::measure(&rig),
                     Work::Image => image::measure(&rig),
+                    Work::Master => master::measure(&rig),
                 }
                 .map_err(|error| error.context(format!("the benchmark {work:?} failed")))?;
             }

@@ -47,7 +47,7 @@ pub fn measure(rig: &Rig) -> anyhow::Result<()> {
         rig.keep(&sheet)?;
         smallest.get_or_insert((sheet, nodes));
     }
-    [NODES, NODE_FEATURES, rules::RULES].into_iter().try_for_each(|collection| rig.api.delete_all(collection))
+    Ok(())
 }
 
 struct Round<'a> {

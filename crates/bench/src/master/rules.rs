@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::rig::{Rig, read};
 
-pub const RULES: &str = "/apis/nfd.k8s-sigs.io/v1alpha1/nodefeaturerules";
+const RULES: &str = "/apis/nfd.k8s-sigs.io/v1alpha1/nodefeaturerules";
 pub const LABEL: &str = "example.com/firmware";
 pub const RESOURCE: &str = "example.com/firmware";
 /// What the vendors' rules make of the first variant.
