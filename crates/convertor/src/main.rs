@@ -13,6 +13,7 @@ mod journal;
 mod kubelet;
 mod paths;
 mod pflag;
+mod pod;
 mod proof;
 mod report;
 mod run;
@@ -35,6 +36,7 @@ use clap::{Parser, ValueEnum};
 use nodewise_api_yurt::{Left, Order, Outcome, Report};
 
 use crate::host::Live;
+use crate::pod::Pod;
 use crate::report::ReportFile;
 use crate::step::Step;
 
@@ -53,6 +55,9 @@ enum Command {
         /// Where to write the report, besides standard output
         #[arg(long, value_name = "FILE")]
         report: Option<PathBuf>,
+        /// The pod that this runs in. Work begins once the kubelet has reported it as running, or after 30 s
+        #[arg(long, value_name = "NAMESPACE/NAME")]
+        pod: Option<Pod>,
     },
     /// Print what is on the node, and whether it would be converted. Changes nothing
     Inspect,
@@ -68,7 +73,9 @@ enum Direction {
 
 fn main() -> ExitCode {
     let succeeded = match Command::parse() {
-        Command::Run { order, hub_program, report } => run(&order, hub_program.as_deref(), report.as_deref()),
+        Command::Run { order, hub_program, report, pod } => {
+            run(&order, hub_program.as_deref(), report.as_deref(), pod.as_ref())
+        }
         Command::Inspect => Ok(inspect()),
         Command::Steps { direction } => {
             let steps = match direction {
@@ -88,7 +95,7 @@ fn main() -> ExitCode {
     if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-fn run(order: &str, hub_program: Option<&Path>, report_path: Option<&Path>) -> Result<bool> {
+fn run(order: &str, hub_program: Option<&Path>, report_path: Option<&Path>, pod: Option<&Pod>) -> Result<bool> {
     // The container's files are out of reach once we have entered the host.
     let mut report_file = report_path.map(ReportFile::create).transpose()?;
     let program = hub_program.map(|path| File::open(path).with_context(|| format!("cannot open {}", path.display())));
@@ -96,7 +103,7 @@ fn run(order: &str, hub_program: Option<&Path>, report_path: Option<&Path>) -> R
 
     let report = match Live::enter() {
         Ok(host) => match (order, program.transpose(), host.lock()) {
-            (Ok(order), Ok(program), Ok(_lock)) => run::carry_out(&host, &order, program.as_ref()),
+            (Ok(order), Ok(program), Ok(_lock)) => run::carry_out(&host, &order, program.as_ref(), pod),
             (Err(error), _, _) | (_, Err(error), _) | (_, _, Err(error)) => run::decline(&host, &error),
         },
         Err(error) => Report { outcome: Outcome::Refused, left: Left::Unseen, message: format!("{error:#}") },

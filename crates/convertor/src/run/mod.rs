@@ -15,6 +15,7 @@ use crate::host::Host;
 use crate::journal::{self, Journal};
 use crate::kubelet::redirect;
 use crate::paths::{DROP_IN, KUBELET};
+use crate::pod::Pod;
 use crate::step::Step;
 use crate::systemd::Systemd;
 use crate::timer::Timer;
@@ -42,8 +43,8 @@ struct Run<'a> {
 
 type Verdict = (Outcome, String);
 
-pub fn carry_out(host: &dyn Host, order: &Order, program: Option<&File>) -> Report {
-    let verdict = attempt(host, order, program);
+pub fn carry_out(host: &dyn Host, order: &Order, program: Option<&File>, pod: Option<&Pod>) -> Report {
+    let verdict = attempt(host, order, program, pod);
     // If the timer is still armed, it is meant to fire.
     host.repeat(None);
     let mut report = match verdict {
@@ -63,7 +64,7 @@ pub fn decline(host: &dyn Host, error: &anyhow::Error) -> Report {
 }
 
 /// Fails only before the first change.
-fn attempt(host: &dyn Host, order: &Order, program: Option<&File>) -> Result<Verdict> {
+fn attempt(host: &dyn Host, order: &Order, program: Option<&File>, pod: Option<&Pod>) -> Result<Verdict> {
     let (node, patience) = (&order.node, Duration::from_secs(order.timeout_seconds.into()));
     ensure!(survey::is_object_name(node), "{node:?} is not the name of a Node");
     ensure!(!patience.is_zero(), "the order's timeout is zero");
@@ -72,15 +73,21 @@ fn attempt(host: &dyn Host, order: &Order, program: Option<&File>) -> Result<Ver
         ensure!(journal.node == *node, "the order is for the node {node}, but this host is {}", journal.node);
         Timer::new(host, patience).adopt()?;
     }
+    let begin = |journal| {
+        if let Some(pod) = pod {
+            pod.await_reported_running(host, &Api::new(host, &journal));
+        }
+        Run::new(host, journal, patience)
+    };
     match (&order.hub, old) {
         (Some(hub), old) => {
             let plan = survey::plan(host, survey::kubelet(host, node, old)?, hub, program)?;
-            Ok(Run::new(host, plan.journal, patience).convert(&plan.setup, program))
+            Ok(begin(plan.journal).convert(&plan.setup, program))
         }
         (None, Some(old)) => {
             // No finding may stand in the way back: the proof decides.
             let journal = survey::kubelet(host, node, Some(old.clone())).unwrap_or(old);
-            Ok(Run::new(host, journal, patience).revert())
+            Ok(begin(journal).revert())
         }
         (None, None) => {
             survey::own_kubelet(host, node)?;

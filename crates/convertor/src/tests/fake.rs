@@ -69,6 +69,8 @@ pub struct Fake {
     pub after_step: RefCell<Option<Hook>>,
     /// Runs out of room at this write, counted from now.
     pub full_after: Cell<Option<u32>>,
+    /// Until this time, the convertor's pod reads as pending.
+    pub pod_reported: Cell<Duration>,
     clock: Cell<Duration>,
     lease: Cell<u32>,
 }
@@ -108,6 +110,7 @@ impl Fake {
             history: RefCell::default(),
             after_step: RefCell::default(),
             full_after: Cell::default(),
+            pod_reported: Cell::default(),
             clock: Cell::default(),
             lease: Cell::default(),
         }
@@ -230,6 +233,9 @@ impl Fake {
             200,
             if path.contains("/leases/") {
                 format!(r#"{{"spec":{{"renewTime":"{}"}}}}"#, self.lease.get())
+            } else if path == "/api/v1/namespaces/nodewise/pods/convertor" {
+                let phase = if self.now() < self.pod_reported.get() { "Pending" } else { "Running" };
+                format!(r#"{{"status":{{"phase":"{phase}"}}}}"#)
             } else {
                 "{}".into()
             },

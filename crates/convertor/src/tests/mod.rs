@@ -40,7 +40,8 @@ impl Fake {
             file.write_all(hub.image.as_bytes()).unwrap();
             file
         });
-        carry_out(self, &Order { node: "node".into(), hub: hub.cloned(), timeout_seconds }, program.as_ref())
+        let order = Order { node: "node".into(), hub: hub.cloned(), timeout_seconds };
+        carry_out(self, &order, program.as_ref(), Some(&"nodewise/convertor".parse().unwrap()))
     }
 
     #[track_caller]

@@ -57,6 +57,27 @@ fn both_layouts_convert_switch_and_revert_with_no_needless_restart() {
 }
 
 #[test]
+fn no_step_is_taken_until_the_kubelet_has_reported_the_pod_as_running() {
+    let node = layouts::kubeadm();
+    node.after_step.replace(Some(Box::new(|node, step| {
+        assert!(node.now() >= node.pod_reported.get(), "{} came first", step.name());
+    })));
+    for (hub, left) in [(Some(edge()), Hub), (Some(cloud()), Hub), (None, Nothing)] {
+        node.pod_reported.set(node.now() + Duration::from_secs(20));
+        node.expect(hub.as_ref(), Done, left, &[]);
+    }
+}
+
+#[test]
+fn a_pod_that_is_never_reported_bars_no_way() {
+    let node = layouts::plain();
+    let original = node.tree();
+    node.pod_reported.set(Duration::MAX);
+    node.convert(&edge());
+    node.revert(&original);
+}
+
+#[test]
 fn the_listed_steps_are_those_that_are_taken() {
     let (node, steps) = (layouts::plain(), Rc::new(RefCell::new(Vec::new())));
     let taken = Rc::clone(&steps);

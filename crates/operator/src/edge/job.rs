@@ -24,6 +24,7 @@ pub fn pod(order: &Order, settings: &Settings) -> Value {
     // The kubelet would expand $(NAME), and shorten $$. In JSON, a dollar can be only in a string.
     let text = json!(order).to_string().replace('$', r"\u0024");
     let mut command = vec!["nodewise-convertor", "run", "--order", &text, "--report", "/dev/termination-log"];
+    command.extend(["--pod", "$(POD_NAMESPACE)/$(POD_NAME)"]);
     command.extend(order.hub.iter().flat_map(|_| ["--hub-program", HUB_PROGRAM]));
     let mounts = json!([{"name": "handover", "mountPath": "/handover"}]);
     let handover = order.hub.iter().map(|hub| {
@@ -37,6 +38,7 @@ pub fn pod(order: &Order, settings: &Settings) -> Value {
             "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}},
         })
     });
+    let own = |name: &str, field: &str| json!({"name": name, "valueFrom": {"fieldRef": {"fieldPath": field}}});
     let pull_secrets = settings.pull_secrets.iter().map(|name| json!({"name": name}));
     json!({
         "metadata": {"labels": {COMPONENT_LABEL: CONVERTOR_COMPONENT}, "annotations": {NODE_ANNOTATION: order.node}},
@@ -56,6 +58,7 @@ pub fn pod(order: &Order, settings: &Settings) -> Value {
                 "image": settings.image,
                 "imagePullPolicy": settings.pull_policy,
                 "command": command,
+                "env": [own("POD_NAMESPACE", "metadata.namespace"), own("POD_NAME", "metadata.name")],
                 "volumeMounts": mounts,
                 "terminationMessagePolicy": "FallbackToLogsOnError",
                 "securityContext": {"privileged": true, "runAsUser": 0},

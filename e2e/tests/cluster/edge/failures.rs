@@ -37,7 +37,7 @@ pub fn fail_both(site: &Site, unready: Host, mute: Host) {
     declare(&with_faults(spec(&[unready], &[mute]), "never-ready", "drop-traffic"));
     let status = wait_for("Failed", ["Failed", "Failed"]);
     assert_message(&status, unready, "the test double was told never to get ready");
-    assert_message(&status, mute, "kubelet");
+    assert_message(&status, mute, "the kubelet does not work through the hub");
     on_both(|host| site.assert_original(host));
     assert_eq!(unready.pid("kubelet"), kubelets[0], "a kubelet was restarted for a hub that was not ready");
     assert_ne!(mute.pid("kubelet"), kubelets[1], "the kubelet was never redirected, so nothing was rolled back");

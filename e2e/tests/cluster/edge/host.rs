@@ -76,9 +76,14 @@ impl Host {
         self.run(&format!("systemctl show {unit} --property MainPID --value")).parse().unwrap()
     }
 
+    /// It waits for a process: at boot, a kubelet exits until the runtime is up, and a new one is at first a copy of systemd.
     #[track_caller]
     pub fn arguments(self, unit: &str) -> Vec<String> {
-        let line = self.run(&format!("cat /proc/$(systemctl show {unit} --property MainPID --value)/cmdline"));
+        let read =
+            format!("cd /proc/$(systemctl show {unit} --property MainPID --value); grep -qx {unit} comm; cat cmdline");
+        let line = eventually(|| {
+            Some(self.attempt(&read)?).filter(|line| !line.is_empty()).ok_or(format!("on {self}, {unit} has ended"))
+        });
         line.split_terminator('\0').map(str::to_owned).collect()
     }
 

@@ -29,7 +29,11 @@ fn a_conversion_outlives_the_convertor_the_operator_and_the_api_server() {
     println!("the operator is killed in the middle of a revert, and the spec changes again and again");
     let trap = Trap::after(RESTORED);
     declare(&spec(&[], &[]));
-    on_both(|host| trap.wait(host));
+    on_both(|host| {
+        trap.wait(host);
+        let log = host.run("cat $(ls -t /var/log/pods/*/convertor/0.log | head -1)");
+        assert!(log.contains("the kubelet has reported this pod as running"), "{log}");
+    });
     release::kill(&release::pods("operator"));
     let switches: [(&[Host], &[Host]); 4] = [(&[], &HOSTS), (&[KUBEADM], &[]), (&HOSTS, &[]), (&[PLAIN], &[KUBEADM])];
     for (edge, cloud) in switches {
