@@ -138,7 +138,9 @@ impl Machine<'_> {
             return Verdict::doing(Step::Forget);
         }
         let marks = record.due_marks(node);
-        if record.marks != marks || marks.is_some_and(|marks| !node.bears(marks)) {
+        // Marks that admission refuses must not bar the way back.
+        let is_leaving = self.policy.is_some() && self.goal.role.is_none() && marks.is_some();
+        if !is_leaving && (record.marks != marks || marks.is_some_and(|marks| !node.bears(marks))) {
             // It has had no other verdict yet, so its failure or its slot would not count.
             return Verdict { holds_slot: !is_there, ..Verdict::doing(Step::Mark(Record { marks, ..record.clone() })) };
         }
@@ -157,12 +159,17 @@ impl Machine<'_> {
         if self.is_stored && is_final {
             Verdict::doing(Step::Forget)
         } else if self.record.attempt.is_some() {
-            Verdict::doing(Step::Save(Record { attempt: None, host: Host::Unknown, ..self.record.clone() }, None))
+            self.withdraw(None)
         } else if self.is_stored || self.goal.role.is_some() {
             Verdict::new(State::Abandoned, "given up by its annotation, and left as it is")
         } else {
             Verdict::new(State::Settled, "")
         }
+    }
+
+    /// Drops the attempt without counting it. Nobody can tell how far its convertor has come.
+    fn withdraw(&self, news: Option<News>) -> Verdict {
+        Verdict::doing(Step::Save(Record { attempt: None, host: Host::Unknown, ..self.record.clone() }, news))
     }
 
     fn as_it_is(&self) -> Verdict {
@@ -205,7 +212,8 @@ impl Machine<'_> {
 
     /// One that we may have upset keeps its slot for a while, so that a fault of ours does not spread at full speed.
     fn unreachable(&self, was_touched: bool) -> Verdict {
-        let until = self.later(self.since(), self.timeout() * TIMEOUTS_OF_SILENCE).filter(|_| was_touched);
+        let until =
+            self.later(self.since(), self.timeout().saturating_mul(TIMEOUTS_OF_SILENCE)).filter(|_| was_touched);
         let message = "it is not Ready; to give it up, annotate it with operator.openyurt.io/abandon=true";
         Verdict { holds_slot: until.is_some(), until, ..Verdict::new(State::Unreachable, message) }
     }
@@ -223,9 +231,16 @@ impl Machine<'_> {
             Some(Run::Waiting(obstacle)) => obstacle.as_deref(),
             Some(Run::Running) => None,
         };
-        let Some(ready_since) = self.node.ready_since else { return self.unreachable(true) };
         let has_started = self.run == Some(&Run::Running);
-        let patience = self.timeout() * if has_started { TIMEOUTS_PER_RUN } else { 1 };
+        let Some(ready_since) = self.node.ready_since else {
+            if has_started {
+                return self.unreachable(true);
+            }
+            // Or it would start whenever the node is back, whatever the spec and the rollout say by then.
+            let why = "it stopped being Ready before its Job started";
+            return self.withdraw(Some(news_of_end(self.name, &attempt.goal, Outcome::Interrupted, why)));
+        };
+        let patience = self.timeout().saturating_mul(if has_started { TIMEOUTS_PER_RUN } else { 1 });
         match (self.later(self.since().max(ready_since), patience), obstacle) {
             (_, Some(why)) if self.policy.is_some() && attempt.goal != self.goal => {
                 unsure(Outcome::Interrupted, why.into())
@@ -275,13 +290,16 @@ impl Machine<'_> {
         let hint: String = name.chars().take_while(|next| *next != '.').take(26).collect();
         let job = format!("nodewise-convertor-{hint}-{}", digest(&format!("{name} {} {number}", self.now)));
         let order = policy.order(name, self.node, &goal);
-        let attempt = Some(Attempt { goal, job, number, retry: policy.retry_of(self.node) });
+        let (retry, timeout_seconds) = (policy.retry_of(self.node), Some(order.timeout_seconds));
+        let attempt = Some(Attempt { goal, job, number, retry, timeout_seconds });
         let (uid, since) = (self.node.uid.clone(), Some(Time(self.now)));
         Step::Start(Record { uid, attempt, setback: None, since, ..self.record.clone() }, order, news)
     }
 
+    /// A later spec can give a Job more time than its order has, but never less.
     fn timeout(&self) -> u32 {
-        self.policy.map_or(DEFAULT_TIMEOUT_SECONDS, |policy| policy.timeout_seconds)
+        let ordered = self.record.attempt.as_ref().and_then(|attempt| attempt.timeout_seconds);
+        ordered.max(self.policy.map(|policy| policy.timeout_seconds)).unwrap_or(DEFAULT_TIMEOUT_SECONDS)
     }
 
     fn since(&self) -> Timestamp {

@@ -50,6 +50,9 @@ pub struct Attempt {
     pub number: u32,
     /// A digest of the retry annotations when it began.
     pub retry: String,
+    /// The timeout in its order.
+    #[serde(default, rename = "timeoutSeconds", skip_serializing_if = "Option::is_none")]
+    pub timeout_seconds: Option<u32>,
 }
 
 /// An attempt that did not reach its goal.

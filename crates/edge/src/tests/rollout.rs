@@ -2,7 +2,7 @@ use nodewise_api_yurt::{Left, Outcome, Report, YurtClusterSpec};
 use serde_json::{Value, json};
 
 use super::cluster::Cluster;
-use crate::{Autonomy, Policy, Run, State};
+use crate::{Autonomy, Policy, Run, State, Step};
 
 const NODES: [&str; 4] = ["a", "b", "c", "d"];
 
@@ -144,6 +144,52 @@ fn an_unreachable_node_blocks_no_other_and_can_be_given_up() {
     cluster.nodes.remove("b");
     cluster.settle();
     assert_eq!((cluster.records.len(), cluster.label("a")), (0, None));
+}
+
+#[test]
+fn a_job_that_has_not_started_when_its_node_is_lost_waits_for_a_new_turn() {
+    let mut cluster = Cluster::new(&NODES, &all_edge(&json!({})));
+    cluster.set_run("a", Run::Waiting(None));
+    let ready_since = cluster.node("a").ready_since.take();
+    cluster.settle();
+    assert_eq!(cluster.state("a").0, State::Unreachable);
+    assert_eq!(cluster.orders.keys().collect::<Vec<_>>(), ["b"]);
+
+    cluster.node("a").ready_since = ready_since;
+    cluster.settle();
+    assert_eq!(cluster.running(), ["b"]);
+    cluster.finish("b", Outcome::Failed);
+    assert_eq!(cluster.state("a").1, "to become an edge node, but failures have stopped the rollout");
+    delete(&mut cluster);
+    assert_eq!(cluster.running(), ["a"], "its convertor may have run unseen");
+}
+
+#[test]
+fn a_later_spec_never_takes_time_from_a_job() {
+    let within = |seconds: u32| all_edge(&json!({"rollout": {"timeoutSeconds": seconds}}));
+    let invalid = json!({"edgeNodes": {"pattern": "["}});
+    for (first, later) in [(3600, within(10)), (3600, invalid), (10, within(3600))] {
+        for (run, seconds) in [(Run::Waiting(None), 3600), (Run::Running, 8 * 3600)] {
+            let mut cluster = Cluster::new(&["a"], &within(first));
+            cluster.set_run("a", run);
+            cluster.declare(&later);
+            cluster.wait(seconds - 1);
+            assert!(cluster.records["a"].attempt.is_some() && cluster.jobs_made == 1, "{later}");
+            cluster.wait(1);
+            assert!(cluster.records["a"].attempt.is_none(), "{later}");
+        }
+    }
+}
+
+#[test]
+fn a_node_that_could_not_be_labelled_is_reverted_without_that() {
+    let mut cluster = Cluster::new(&["a"], &all_edge(&json!({})));
+    cluster.end("a", Some(Outcome::Done));
+    let (node, saved) = cluster.plan().steps.remove(0);
+    cluster.take(&node, saved, false);
+    assert!(matches!(cluster.plan().steps[..], [(_, Step::Mark(_))]));
+    cluster.policy = Some(Policy::for_deletion(&YurtClusterSpec::default(), ""));
+    assert!(matches!(cluster.plan().steps[..], [(_, Step::Start(..))]));
 }
 
 #[test]
