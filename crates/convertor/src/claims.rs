@@ -47,6 +47,13 @@ impl Claims {
         }
     }
 
+    /// The same where every claim is known to be taken, so that whatever is at its path is ours.
+    pub fn refresh_taken(&mut self, disk: Disk) {
+        for claim in &mut self.paths {
+            claim.occupied &= disk.exists(aside(&claim.path));
+        }
+    }
+
     pub fn take(&self, disk: Disk) -> Result<()> {
         let in_place = |claim: &&Claim| claim.occupied && !disk.exists(aside(&claim.path));
         self.paths.iter().filter(in_place).try_for_each(|claim| disk.rename(&claim.path, &aside(&claim.path)))

@@ -37,7 +37,11 @@ impl Journal {
 
     pub fn load(disk: Disk) -> Result<Option<Self>> {
         if disk.exists(JOURNAL) {
-            return Self::parse(&disk.read(JOURNAL)?).with_context(|| format!("cannot use {JOURNAL}")).map(Some);
+            let mut journal = Self::parse(&disk.read(JOURNAL)?).with_context(|| format!("cannot use {JOURNAL}"))?;
+            if journal.is_settled(disk) {
+                journal.claims.refresh_taken(disk);
+            }
+            return Ok(Some(journal));
         }
         for path in [DROP_IN, TIMER_UNIT, TIMER_LINK, ROLLBACK_UNIT] {
             ensure!(!disk.exists(path), "{path} exists, but {JOURNAL}, which tells how to undo it, is gone");

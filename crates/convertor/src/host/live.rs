@@ -12,7 +12,9 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use rustix::param::clock_ticks_per_second;
 use rustix::process::{Signal, getpid, kill_process};
+use rustix::time::{ClockId, clock_gettime};
 
 use super::{Chore, Host, Process, Reply, Request, command, http, log, sockets};
 use crate::paths;
@@ -102,7 +104,7 @@ impl Host for Live {
         let arguments = String::from_utf8_lossy(&line).split_terminator('\0').skip(1).map(str::to_owned).collect();
         let program = fs::metadata(format!("/proc/{pid}/exe")).ok()?;
         let directory = fs::read_link(format!("/proc/{pid}/cwd")).ok()?;
-        Some(Process { pid, arguments, directory, program: (program.dev(), program.ino()) })
+        Some(Process { pid, arguments, directory, program: (program.dev(), program.ino()), age: age(pid)? })
     }
 
     fn peers(&self, pid: u32) -> Result<Vec<SocketAddr>> {
@@ -143,9 +145,33 @@ impl Host for Live {
     }
 }
 
+fn age(pid: u32) -> Option<Duration> {
+    /// Counted from the field after the program's name, which may hold spaces.
+    const START_TIME: usize = 19;
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    let ticks: u64 = String::from_utf8_lossy(&stat).rsplit_once(") ")?.1.split(' ').nth(START_TIME)?.parse().ok()?;
+    let started = Duration::from_millis(ticks.saturating_mul(1000).checked_div(clock_ticks_per_second())?);
+    Some(Duration::try_from(clock_gettime(ClockId::Boottime)).ok()?.saturating_sub(started))
+}
+
 fn pause() -> io::Result<()> {
     // Whoever waits for the PID must never read half of it.
     fs::write(paths::PAUSE_AFTER, format!("{}\n", std::process::id()))?;
     fs::rename(paths::PAUSE_AFTER, paths::PAUSED)?;
     Ok(kill_process(getpid(), Signal::STOP)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_process_is_as_old_as_the_time_since_its_start() {
+        let (start, pause, tick) = (Instant::now(), Duration::from_millis(100), Duration::from_millis(10));
+        let mut child = std::process::Command::new("sleep").arg("60").spawn().unwrap();
+        thread::sleep(pause);
+        let age = age(child.id());
+        child.kill().and_then(|()| child.wait()).unwrap();
+        assert!((pause..=start.elapsed() + tick).contains(&age.unwrap()), "{age:?}");
+    }
 }

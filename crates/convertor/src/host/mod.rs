@@ -54,6 +54,8 @@ pub struct Process {
     pub directory: PathBuf,
     /// The device and inode of the program that it runs.
     pub program: (u64, u64),
+    /// How long it has run.
+    pub age: Duration,
 }
 
 /// Unlike `eprintln!`, it does not panic when nobody listens.

@@ -73,7 +73,7 @@ pub fn discard_stale_state(
     let last = if online { journal.started.as_ref() } else { proved_cache };
     let last_cache = last.map(Setup::places).transpose()?.map(|last| last.cache);
     let stays_edge = |last: &Setup| same_cluster(last) && last.role == Role::Edge && setup.role == Role::Edge;
-    if kubelet_uses_hub && last.is_some_and(stays_edge) && last_cache.as_ref() == Some(&places.cache) {
+    if (kubelet_uses_hub || !online) && last.is_some_and(stays_edge) && last_cache.as_ref() == Some(&places.cache) {
         return Ok(());
     }
     last_cache.iter().chain([&places.cache]).try_for_each(|cache| claims.clear(disk, cache))

@@ -39,9 +39,8 @@ impl Kubelet {
     pub fn read(disk: Disk, command: &str, arguments: &[String], directory: &Path) -> Result<Self> {
         let flags = CommandLine(arguments);
         let path = |name| flags.non_empty(name).map(|path| directory.join(path));
-        let files =
-            path("config").into_iter().chain(path("config-dir").map(|top| drop_ins(disk, top)).unwrap_or_default());
-        let configs = files.map(|file| read_yaml(disk, &file)).collect::<Result<Vec<_>>>()?;
+        let configs =
+            config_files(disk, arguments, directory).map(|file| read_yaml(disk, &file)).collect::<Result<Vec<_>>>()?;
         let configured = |key: &str| configs.iter().rev().map(|config| &config[key]).find(|value| !value.is_null());
         let setting = |flag, key| {
             let as_text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
@@ -107,6 +106,12 @@ pub fn reachable(bound: IpAddr) -> IpAddr {
         IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
         _ => bound,
     }
+}
+
+/// The files of a kubelet's configuration, in the order in which they apply.
+fn config_files(disk: Disk, arguments: &[String], directory: &Path) -> impl Iterator<Item = PathBuf> {
+    let path = |name| CommandLine(arguments).non_empty(name).map(|path| directory.join(path));
+    path("config").into_iter().chain(path("config-dir").map(|top| drop_ins(disk, top)).unwrap_or_default())
 }
 
 /// The files of a `--config-dir`, in the order in which they apply.

@@ -3,9 +3,11 @@
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::config_files;
 use crate::disk::Disk;
 use crate::host::{Host, Process};
 use crate::paths::{DROP_IN, KUBELET};
@@ -21,6 +23,8 @@ const DISTRIBUTIONS: [(&str, &[&str]); 4] = [
 ];
 /// Processes that containers depend on, by the start of their names.
 const CONTAINER_PROCESSES: [&str; 4] = ["containerd-shim", "conmon", "dockerd", "pause"];
+/// The ages of a file and of a process come from two clocks.
+const CLOCK_SLACK: Duration = Duration::from_secs(2);
 
 pub struct KubeletService {
     /// The owner's `ExecStart`.
@@ -77,6 +81,12 @@ impl KubeletService {
             (program.dev(), program.ino()) == process.program,
             "the running kubelet is not the {name} on the disk: {advice}"
         );
+        // A time that is yet to come tells nothing, and no restart would get past it.
+        let age = |file: &Path| disk.real(file).metadata().ok()?.modified().ok()?.elapsed().ok();
+        for file in config_files(disk, &process.arguments, &process.directory) {
+            let is_newer = age(&file).is_some_and(|age| age + CLOCK_SLACK < process.age);
+            ensure!(!is_newer, "{} was written after the kubelet started: restart the kubelet first", file.display());
+        }
         let Some(arguments) = self.arguments.as_ref().filter(|&arguments| *arguments != process.arguments) else {
             return Ok(());
         };

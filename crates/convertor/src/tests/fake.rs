@@ -69,6 +69,7 @@ pub struct Fake {
     pub after_step: RefCell<Option<Hook>>,
     /// Runs out of room at this write, counted from now.
     pub full_after: Cell<Option<u32>>,
+    pub kubelet_age: Cell<Duration>,
     /// Until this time, the convertor's pod reads as pending.
     pub pod_reported: Cell<Duration>,
     clock: Cell<Duration>,
@@ -110,6 +111,7 @@ impl Fake {
             history: RefCell::default(),
             after_step: RefCell::default(),
             full_after: Cell::default(),
+            kubelet_age: Cell::default(),
             pod_reported: Cell::default(),
             clock: Cell::default(),
             lease: Cell::default(),
@@ -312,6 +314,7 @@ impl Host for Fake {
             arguments: daemon.arguments.clone(),
             directory: "/".into(),
             program: (on_disk.dev(), inode),
+            age: self.kubelet_age.get(),
         })
     }
 

@@ -180,13 +180,15 @@ fn the_hub_asks_for_its_certificate_at_a_server_of_its_own_list() {
 }
 
 #[test]
-fn an_edge_node_that_is_cut_off_while_it_switches_keeps_its_cache() {
-    let node = layouts::plain();
-    node.convert(&edge());
-    node.put("/etc/kubernetes/cache/mark", "");
-    after(&node, Step::StartHub, |node| node.server.set(Server::Down));
-    node.expect(Some(&cloud()), Interrupted, Hub, &["previous hub again"]);
-    assert!(node.tree().has("/etc/kubernetes/cache/mark"));
+fn an_edge_node_that_is_cut_off_while_it_switches_or_reverts_keeps_its_cache() {
+    for (order, step) in [(Some(cloud()), Step::StartHub), (None, Step::RestartKubelet)] {
+        let node = layouts::plain();
+        node.convert(&edge());
+        node.put("/etc/kubernetes/cache/mark", "");
+        after(&node, step, |node| node.server.set(Server::Down));
+        node.expect(order.as_ref(), Interrupted, Hub, &["previous hub again"]);
+        assert!(node.tree().has("/etc/kubernetes/cache/mark"), "{order:?}");
+    }
 }
 
 #[test]
@@ -225,6 +227,26 @@ fn what_was_at_our_paths_is_not_used_and_comes_back() {
     node.convert(&edge());
     assert!(!stale.iter().any(|path| node.tree().has(path)));
     node.revert(&original);
+}
+
+#[test]
+fn our_files_are_not_taken_for_those_that_the_owner_has_deleted_meanwhile() {
+    for updates in [vec![], vec![cloud(), edge()]] {
+        let node = layouts::kubeadm();
+        node.put("/etc/kubernetes/other", "");
+        let original = node.tree();
+        for path in ["/var/lib/yurthub/old", "/etc/kubernetes/cache/old"] {
+            node.put(path, "old");
+        }
+        node.convert(&edge());
+        for aside in ["/var/lib/.yurthub.before-nodewise", "/etc/kubernetes/.cache.before-nodewise"] {
+            fs::remove_dir_all(Disk(&node).real(aside)).unwrap();
+        }
+        for update in &updates {
+            node.convert(update);
+        }
+        node.revert(&original);
+    }
 }
 
 #[test]

@@ -1,10 +1,14 @@
 //! Hosts and orders that are refused, with the reason and before any change.
 
+use std::fs::File;
+use std::time::{Duration, SystemTime};
+
 use nodewise_api_yurt::{Hub, Outcome, Role};
 
 use super::fake::{Fake, Server};
 use super::layouts::{self, KUBEADM_FLAGS, KUBECONFIG, UNIT};
 use super::{edge, hub};
+use crate::disk::Disk;
 use crate::paths::{DROP_IN, HUB_UNIT, JOURNAL, KUBELET};
 
 type Case = (&'static str, fn(&Fake));
@@ -66,6 +70,23 @@ fn kubelets_that_cannot_be_redirected_or_restarted() {
     ];
     assert_all_refused(layouts::plain, cases);
     assert_all_refused(layouts::kubeadm, &[("(--new)", |node| node.edit(KUBEADM_FLAGS, "\"\"", "\"--new=a2V5\""))]);
+}
+
+#[test]
+fn a_configuration_that_the_kubelet_has_never_read() {
+    let (now, hour) = (SystemTime::now(), Duration::from_hours(1));
+    let files = ["/srv/config.yaml", "/srv/more/a.conf", "/srv/more/b/c.conf"];
+    for edited in files {
+        let node = layouts::kubeadm();
+        let date = |path, time| File::open(Disk(&node).real(path)).unwrap().set_modified(time).unwrap();
+        node.kubelet_age.set(2 * hour);
+        for path in files {
+            date(path, now - if path == edited { hour } else { 3 * hour });
+        }
+        assert_refused(&node, Some(&edge()), &format!("{edited} was written after the kubelet started"));
+        date(edited, now + hour);
+        node.convert(&edge());
+    }
 }
 
 #[test]
