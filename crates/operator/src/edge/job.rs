@@ -1,14 +1,16 @@
 //! The convertor's Job as it is made, and what its pod tells afterwards.
 
 use k8s_openapi::api::core::v1::{ContainerStatus, PodStatus};
-use nodewise_api_yurt::Order;
 use nodewise_api_yurt::names::{COMPONENT_LABEL, CONVERTOR_COMPONENT, NODE_ANNOTATION};
+use nodewise_api_yurt::{Order, Outcome, Report};
 use nodewise_edge::Run;
 use serde_json::{Value, json};
 
 use crate::args::Settings;
 
 const HUB_PROGRAM: &str = "/handover/yurthub";
+/// That of a convertor which ends by itself without success.
+const FAILURE_CODE: i32 = 1;
 
 pub fn manifest(name: &str, order: &Order, settings: &Settings) -> Value {
     let pod = pod(order, settings);
@@ -74,7 +76,14 @@ pub fn run(has_ended: bool, pod: Option<&PodStatus>) -> Run {
     };
     let state = pod.container_statuses.iter().flatten().next().and_then(|convertor| convertor.state.as_ref());
     let ending = state.and_then(|state| state.terminated.as_ref());
-    if let Some(report) = ending.and_then(|ending| serde_json::from_str(ending.message.as_ref()?).ok()) {
+    if let Some(ending) = ending
+        && let Some(mut report) = ending.message.as_ref().and_then(|text| serde_json::from_str::<Report>(text).ok())
+    {
+        // A convertor that is killed leaves the report that it began with, which cannot say why.
+        if report.outcome == Outcome::Interrupted && ending.exit_code != FAILURE_CODE {
+            let start = format!("{}, with code {}", report.message, ending.exit_code);
+            report.message = words(&start, [pod.reason.as_ref().map_or(&ending.reason, |_| &pod.reason), &pod.message]);
+        }
         return Run::Reported(report);
     }
     let containers = || pod.init_container_statuses.iter().chain(&pod.container_statuses).flatten();
@@ -109,7 +118,7 @@ fn words(start: &str, rest: [&Option<String>; 2]) -> String {
 
 #[cfg(test)]
 mod tests {
-    use nodewise_api_yurt::{Hub, Left, Outcome, Report, Role};
+    use nodewise_api_yurt::{Hub, Left, Role};
 
     use super::*;
 
@@ -125,6 +134,26 @@ mod tests {
         let text = pod["spec"]["containers"][0]["command"][3].as_str().unwrap();
         assert!(!text.contains('$'));
         assert_eq!(serde_json::from_str::<Order>(text).unwrap(), order);
+    }
+
+    #[test]
+    fn the_report_of_a_convertor_that_was_killed_gets_the_cause() {
+        let report = json!(Report { outcome: Outcome::Interrupted, left: Left::Parts, message: "ended".into() });
+        for (code, reason, mut pod, wanted) in [
+            (1, "Error", json!({}), "ended"),
+            (137, "OOMKilled", json!({}), "ended, with code 137: OOMKilled"),
+            (
+                143,
+                "Error",
+                json!({"reason": "Evicted", "message": "low on disk"}),
+                "ended, with code 143: Evicted: low on disk",
+            ),
+        ] {
+            let state = json!({"terminated": {"exitCode": code, "reason": reason, "message": report.to_string()}});
+            pod["containerStatuses"] = json!([{"state": state}]);
+            let Run::Reported(told) = run(true, Some(&serde_json::from_value(pod).unwrap())) else { panic!() };
+            assert_eq!(told.message, wanted);
+        }
     }
 
     #[test]

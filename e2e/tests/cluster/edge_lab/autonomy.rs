@@ -7,6 +7,7 @@ use super::lab::{
 };
 use crate::operator_lab::reader::{fetch, get, send};
 use crate::operator_lab::resources::{equal, items, soon};
+use crate::support::{Temporary, run};
 
 const NOT_READY: &str = "node.kubernetes.io/not-ready";
 
@@ -89,4 +90,45 @@ fn pods_stay_on_a_cut_off_edge_node_and_get_their_own_tolerations_back() {
     let restored = pod("early");
     assert_eq!((&restored["spec"], &restored["metadata"]["annotations"]), (&early["spec"], &Value::Null));
     lab.assert_nothing_was_forbidden();
+}
+
+#[test]
+#[ignore = "needs a cluster; run hack/test"]
+fn a_pod_that_admission_keeps_from_staying_is_told_of_and_holds_up_no_other() {
+    const ADMISSION: &str = "/apis/admissionregistration.k8s.io/v1";
+    let lab = Lab::new(&["edge"]);
+    for name in ["frozen", "other"] {
+        add_pod(name, "edge", "app", &[]);
+    }
+    let rule = json!({
+        "apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["pods"], "resourceNames": ["frozen"],
+    });
+    let specs = [
+        (
+            "validatingadmissionpolicies",
+            json!({
+                "matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": "false", "message": "hands off"}],
+            }),
+        ),
+        ("validatingadmissionpolicybindings", json!({"policyName": "frozen", "validationActions": ["Deny"]})),
+    ];
+    let policy = specs.map(|(kind, spec)| {
+        send("POST", &format!("{ADMISSION}/{kind}"), &json!({"metadata": {"name": "frozen"}, "spec": spec})).unwrap();
+        Temporary::new(&format!("{kind} frozen"))
+    });
+    let label = json!({"metadata": {"labels": {"a": "b"}}});
+    soon(|| equal(&send("PATCH", "/api/v1/namespaces/ours/pods/frozen?dryRun=All", &label).is_err(), &true));
+
+    let _operator = lab.start();
+    declare(&json!({"edgeNodes": {"names": ["edge"]}}));
+    finish("edge");
+    wait_for_seconds("other", &json!([null, null]));
+    let described = soon(|| {
+        Some(run("kubectl describe node edge"))
+            .filter(|text| text.contains("TolerationsRefused"))
+            .ok_or("no Event".into())
+    });
+    assert!(described.contains(r#"pods "frozen""#) && described.contains("hands off"), "{described}");
+    drop(policy);
+    wait_for_seconds("frozen", &json!([null, null]));
 }

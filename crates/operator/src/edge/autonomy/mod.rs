@@ -13,6 +13,7 @@ use std::collections::BTreeMap;
 
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
+use k8s_openapi::api::core::v1::ObjectReference;
 use kube::runtime::watcher::{Config, Event};
 use kube::{Api, Client};
 use nodewise_runtime::cluster::{CallError, retry_delay};
@@ -23,9 +24,14 @@ use self::pod::SlimPod;
 use self::tolerations::Policy;
 pub use self::writes::restore;
 use super::fleet::{Fleet, FleetUpdates, Member};
+use crate::status::events;
 
 /// When more nodes than this change at once, one list of all pods takes the place of a list for each.
 const MOST_SWEEPS: usize = 100;
+/// A refusal that passes at once is worth no Event.
+const FAILURES_BEFORE_AN_EVENT: u32 = 3;
+/// These take nearly half an hour, and the API server keeps an Event for a whole one.
+const FAILURES_PER_EVENT: u32 = 60;
 
 pub async fn run(client: &Client, fleet: FleetUpdates) -> ! {
     let mut keeper = Keeper {
@@ -109,14 +115,14 @@ impl Keeper<'_> {
         match writes::apply(self.client, pod, policy, &|| self.holds(&pod.node, policy)).await {
             // The watch brings the newer version.
             Err(error) if error.is_conflict() && !self.manager_runs => {}
-            outcome => self.follow_up(&pod.node, outcome, 0),
+            outcome => self.follow_up(&pod.node, outcome, 0).await,
         }
     }
 
     async fn sweep(&mut self, node: &str) {
         let (Some(sweep), Some(&policy)) = (self.sweeps.remove(node), self.policies.get(node)) else { return };
         let outcome = writes::sweep(self.client, node, policy, &|| self.holds(node, policy)).await;
-        self.follow_up(node, outcome, sweep.failures);
+        self.follow_up(node, outcome, sweep.failures).await;
     }
 
     /// The fleet may have changed since it was last read.
@@ -124,17 +130,29 @@ impl Keeper<'_> {
         self.fleet.borrow().as_ref().and_then(|fleet| policy_of(fleet, node)) == Some(policy)
     }
 
-    fn follow_up(&mut self, node: &str, outcome: Result<bool, CallError>, failures: u32) {
+    async fn follow_up(&mut self, node: &str, outcome: Result<bool, CallError>, failures: u32) {
         match outcome {
             Ok(true) => return,
             Err(error) if !error.is_conflict() => {
                 tracing::warn!(node, %error, "cannot change the tolerations of a pod; trying again");
+                if failures % FAILURES_PER_EVENT == FAILURES_BEFORE_AN_EVENT && matches!(error, CallError::Refused(_)) {
+                    tell_of_refusal(self.client, node, &error).await;
+                }
             }
             _ => {}
         }
         let failures = failures.saturating_add(1);
         self.sweeps.insert(node.to_owned(), Sweep { due: Instant::now() + retry_delay(failures), failures });
     }
+}
+
+/// The node's state is as declared all the same, so nothing else shows that a pod would be evicted.
+async fn tell_of_refusal(client: &Client, node: &str, error: &CallError) {
+    // The name stands for the UID, as in the kubelet's Events, and `kubectl describe node` looks for that.
+    let name = Some(node.to_owned());
+    let node = ObjectReference { kind: Some("Node".into()), uid: name.clone(), name, ..ObjectReference::default() };
+    let message = nodewise_edge::shortened(&format!("cannot change the tolerations of a pod: {error}"));
+    events::emit(client, node, events::WARNING, "TolerationsRefused", &message).await;
 }
 
 fn policy_of(fleet: &Fleet, node: &str) -> Option<Policy> {
