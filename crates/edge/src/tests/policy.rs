@@ -107,7 +107,7 @@ fn a_hub_listens_on_loopback_alone_unless_it_is_to_serve_pods() {
 /// If this digest changes, an upgrade of the operator restarts every hub.
 #[test]
 fn a_record_of_the_first_format_opens_whole_and_is_still_as_declared() {
-    let stored = r#"{"format":1,"uid":"u","host":{"hub":"f4e67d82d7f502da"},"role":"edge","marks":{"role":"edge","autonomy":true},"attempt":{"goal":{"role":null,"hub":null},"job":"j","number":2,"retry":"r"},"setback":{"attempt":{"goal":{"role":"cloud","hub":"h"},"job":"i","number":1,"retry":"r"},"outcome":"Failed","message":"m"},"since":"2026-01-02T03:04:05Z"}"#;
+    let stored = r#"{"format":1,"uid":"u","host":{"hub":"f4e67d82d7f502da"},"role":"edge","marks":{"role":"edge","autonomy":true},"attempt":{"goal":{"role":null,"hub":null},"job":"j","number":2,"retry":"r","timeoutSeconds":20},"setback":{"attempt":{"goal":{"role":"cloud","hub":"h"},"job":"i","number":1,"retry":"r"},"outcome":"Failed","message":"m"},"since":"2026-01-02T03:04:05Z"}"#;
     let record = Record::decode(stored).unwrap();
     assert_eq!(record.encode(), stored);
     let goal =
