@@ -38,7 +38,7 @@ impl Kubelet {
     /// `directory` is where it runs.
     pub fn read(disk: Disk, command: &str, arguments: &[String], directory: &Path) -> Result<Self> {
         let flags = CommandLine(arguments);
-        let path = |name| flags.non_empty(name).map(|path| directory.join(path));
+        let path = |name| flag_path(arguments, directory, name);
         let configs =
             config_files(disk, arguments, directory).map(|file| read_yaml(disk, &file)).collect::<Result<Vec<_>>>()?;
         let configured = |key: &str| configs.iter().rev().map(|config| &config[key]).find(|value| !value.is_null());
@@ -108,9 +108,14 @@ pub fn reachable(bound: IpAddr) -> IpAddr {
     }
 }
 
+/// The path in a flag of a kubelet that runs in `directory`.
+fn flag_path(arguments: &[String], directory: &Path, name: &str) -> Option<PathBuf> {
+    CommandLine(arguments).non_empty(name).map(|path| directory.join(path))
+}
+
 /// The files of a kubelet's configuration, in the order in which they apply.
 fn config_files(disk: Disk, arguments: &[String], directory: &Path) -> impl Iterator<Item = PathBuf> {
-    let path = |name| CommandLine(arguments).non_empty(name).map(|path| directory.join(path));
+    let path = |name| flag_path(arguments, directory, name);
     path("config").into_iter().chain(path("config-dir").map(|top| drop_ins(disk, top)).unwrap_or_default())
 }
 
