@@ -1,4 +1,4 @@
-//! Events on the resources.
+//! Events on the resources, and on Nodes.
 
 use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -10,7 +10,7 @@ use nodewise_runtime::cluster::call;
 pub const NORMAL: &str = "Normal";
 pub const WARNING: &str = "Warning";
 
-/// One that cannot be made is only logged, since the status says the same.
+/// One that cannot be made is only logged, since the status says the same or the caller repeats it.
 pub async fn emit(client: &Client, resource: ObjectReference, type_: &str, reason: &str, message: &str) {
     let now = Some(Time(Timestamp::now()));
     let event = Event {
